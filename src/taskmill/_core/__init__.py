@@ -1,0 +1,1 @@
+"""The in-memory queue. It knows nothing of storage."""

@@ -1,0 +1,310 @@
+"""Gives slots to waiting jobs.
+
+There are no consumer coroutines. Submitting or finishing a job asks for one `_pump` on the next loop turn,
+which starts as many jobs as there are free slots.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import sys
+from asyncio import CancelledError, Task
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import Context
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from taskmill._core.attempt import run_attempt
+from taskmill._core.backlog import Backlog, Order
+from taskmill._core.events import Middleware, Subscribers
+from taskmill._core.future import set_result
+from taskmill._core.groups import Groups
+from taskmill._core.info import Status
+from taskmill._core.job import HELD, OVER, READY, RUNNING, Job
+from taskmill._core.loans import Loans
+from taskmill._core.outcomes import NO_CONTEXT, Outcomes
+from taskmill._core.rate import RateLimit
+from taskmill._core.tally import Tally
+from taskmill._core.threads import Threads
+from taskmill._core.timers import Deadlines, Delays
+
+if TYPE_CHECKING:
+    from taskmill._core.processes import Processes
+    from taskmill._core.submitter import Submitter
+
+TURN_SECONDS = 0.002
+"""How long the queue keeps the loop before it lets others have a turn."""
+
+_COMPLETED = Status.COMPLETED
+_TASK_NAME = "taskmill-job"
+
+
+class Engine:
+    loop: asyncio.AbstractEventLoop
+    front: Submitter
+    """What `current_job().queue` gives."""
+
+    def __init__(
+        self,
+        name: str,
+        concurrency: int,
+        order: Order,
+        rate: tuple[int, float] | None,
+        middleware: tuple[Middleware, ...],
+    ) -> None:
+        self.name = name
+        self.concurrency = concurrency
+        self.middleware = middleware
+        self.paused = False
+        self.slots = concurrency
+        self.ready = 0
+        self.held: dict[Job, None] = {}
+        self.running: dict[Job, None] = {}
+        self.backlog = Backlog(order)
+        self.rate = None if rate is None else RateLimit(*rate, self.wake)
+        self.gated = rate is not None
+        """Whether a start needs more than a free slot: there is a rate, or a slot is on loan."""
+        self.pump_is_due = False
+        self.turn_ends = 0.0
+        self.after_pump: list[Callable[[], None]] = []
+        self.subscribers = Subscribers()
+        self.tally = Tally()
+        self.outcomes = Outcomes(self)
+        self.groups = Groups(self)
+        self.loans = Loans(self)
+        self.threads = Threads(self)
+        self.delays = Delays(self.enter_line)
+        self.timeouts = Deadlines(self.running, lambda job: job._plan.timeout, self.outcomes.time_out)
+        self.warnings = Deadlines(self.running, lambda job: job._plan.warn_after, self.outcomes.warn)
+        self.keeper: Task[Any] | None = None
+        """Lives as long as the queue is open. Its cancellation is how the loop's end is noticed."""
+        self._unstepped: list[Job] = []
+        self._pump_context = Context()
+        self._processes: list[Processes] = []
+
+    @property
+    def processes(self) -> Processes:
+        if not self._processes:
+            from taskmill._core.processes import Processes
+
+            self._processes.append(Processes(self.name))
+        return self._processes[0]  # if two threads raced, both use the first
+
+    def used_processes(self) -> Processes | None:
+        return self._processes[0] if self._processes else None
+
+    def retire_idle_process(self) -> None:
+        if self._processes:
+            self.processes.retire_one()
+
+    def waiting_jobs(self) -> Iterator[Job]:
+        self.threads.recall()
+        seen = set()
+        for source in (self.backlog, self.loans.wanted, self.held):
+            for job in source:
+                if job not in seen:
+                    seen.add(job)
+                    yield job
+
+    def count_slots(self) -> None:
+        """Spare threads take over from at most `concurrency` abandoned ones. The rest keep their slots."""
+        self.threads.unstage()
+        stuck = max(0, len(self.threads.abandoned) - self.concurrency)
+        self.slots = 0 if self.paused else self.concurrency - stuck
+        self.wake()
+
+    def gate(self) -> None:
+        if not self.gated:
+            self.gated = True
+            self.threads.unstage()
+        self.wake()
+
+    def hold(self, job: Job) -> None:
+        job._phase = HELD
+        self.held[job] = None
+
+    def enter_line(self, job: Job) -> None:
+        """Move a held job on, to the next thing that it waits for: its time, its group, or a slot."""
+        if job._due:
+            self.delays.add(job)
+        elif job._group_name is not None and job._group is None:
+            self.groups.join(job, job._group_name)
+        else:
+            self.make_ready(job)
+
+    def make_ready(self, job: Job) -> None:
+        self.held.pop(job, None)
+        job._phase = READY
+        self.ready += 1
+        priority = job._priority
+        if priority:
+            if self.threads.staged:
+                self.threads.unstage()
+            self.backlog.push_ranked(job, -priority)
+        else:
+            self.backlog.push(job)
+        if job._depth:
+            self.loans.push(job)
+        if not self.pump_is_due:
+            self.wake()
+
+    def wake(self) -> None:
+        if not self.pump_is_due and hasattr(self, "loop"):
+            self.pump_is_due = True
+            self.turn_ends = monotonic() + 2 * TURN_SECONDS
+            if not self.loop.is_closed():
+                self.loop.call_soon(self._pump, context=self._pump_context)
+
+    def _pump(self) -> None:
+        again = False
+        try:
+            if self._unstepped:
+                self._end_stillborn_attempts()
+            if self.rate is not None:
+                self.rate.stamp(monotonic())
+            if self.keeper is not None and not self.keeper.cancelling():
+                again = self._start_jobs()
+        except KeyboardInterrupt:
+            again = True
+            raise
+        finally:
+            self.pump_is_due = False
+            if again:
+                self.wake()
+        for callback in self.after_pump:
+            callback()
+
+    def _start_jobs(self) -> bool:
+        """Fill the free slots. Returns whether the next loop turn needs a pump too."""
+        running, backlog, threads = self.running, self.backlog, self.threads
+        now = monotonic()
+        turn_ends = now + TURN_SECONDS
+        job: Job | None
+        while self.ready:
+            if self.gated:
+                job = self._next_through_gates(now)
+                if job is None:
+                    break
+            elif len(running) >= self.slots:
+                if backlog.fifo and threads.alive and len(running) == self.slots > 0:
+                    threads.stage(backlog.fifo)
+                break
+            elif threads.staged:
+                threads.unstage()
+                continue
+            else:
+                try:
+                    job = backlog.pop()
+                except IndexError:
+                    break
+                if job._phase != READY:
+                    continue
+            self.start(job, now)
+            now = monotonic()
+            if now > turn_ends:
+                return True
+        return bool(self._unstepped) or (self.rate is not None and self.rate.has_unstamped)
+
+    def _next_through_gates(self, now: float) -> Job | None:
+        rate = self.rate
+        if rate is not None and not rate.allows(self.loop, now):
+            return None
+        job = self.loans.next_job()
+        if job is not None and rate is not None:
+            rate.count_start()
+        return job
+
+    def start(self, job: Job, now: float, eager: bool = True) -> None:
+        job._attempts += 1
+        job._started = now
+        job._phase = RUNNING
+        # `occupy_slot`, inlined for speed.
+        self.ready -= 1
+        self.running[job] = None
+        plan = job._plan
+        if now + plan.timeout < self.timeouts.next_scan:
+            self.timeouts.watch(self.loop, now + plan.timeout)
+        if plan.thread_only:
+            self.threads.start(job, job._context.copy())
+        elif sys.version_info >= (3, 12) and eager and not self.subscribers:
+            if not job._plain:
+                self.announce_start(job)
+            # The first step runs now, so a job that never waits is over without a loop turn.
+            coroutine = run_attempt(self, job)
+            task = Task(coroutine, loop=self.loop, name=_TASK_NAME, context=job._context.copy(), eager_start=True)
+            if job._phase == RUNNING:
+                job._task = task
+                if job._stop is not None:  # it stopped itself, before there was a task to cancel
+                    task.cancel()
+            return
+        else:
+            # Made directly, so that the application's task factory cannot run it inside this call.
+            job._task = Task(run_attempt(self, job), loop=self.loop, name=_TASK_NAME, context=job._context.copy())
+            self._unstepped.append(job)
+        if not job._plain or self.subscribers:
+            self.announce_start(job)
+
+    def occupy_slot(self, job: Job) -> None:
+        """Account for a staged job that a thread has started."""
+        self.ready -= 1
+        self.running[job] = None
+        if job._started + job._plan.timeout < self.timeouts.next_scan:
+            self.timeouts.watch(self.loop, job._started + job._plan.timeout)
+
+    def announce_start(self, job: Job) -> None:
+        if job._started + job._plan.warn_after < self.warnings.next_scan:
+            self.warnings.watch(self.loop, job._started + job._plan.warn_after)
+        if job._depth:
+            self.loans.borrowers.add(job)
+        if job._group is not None:
+            self.groups.started(job, job._group)
+        if self.subscribers:
+            self.subscribers.emit("started", job)
+
+    def continue_on_loop(self, job: Job, pending: Awaitable[Any], context: Context) -> None:
+        """Await what a plain callable returned, in the same attempt."""
+        job._task = Task(run_attempt(self, job, pending), loop=self.loop, name=_TASK_NAME, context=context)
+        if asyncio.iscoroutine(pending):
+            job._task.add_done_callback(lambda _: pending.close())  # in case it never started
+        job._task.add_done_callback(functools.partial(self._end_if_stillborn, job))
+
+    def end_attempt(self, job: Job, value: Any, error: BaseException | None) -> None:
+        del self.running[job]
+        job._task = None
+        job._finished = now = monotonic()
+        tally = self.tally
+        tally.attempts += 1
+        seconds = now - job._started
+        tally.run += seconds
+        if seconds > tally.longest_run:
+            tally.longest_run = seconds
+        if job._attempts == 1:
+            seconds = job._started - job._submitted
+            tally.wait += seconds
+            if seconds > tally.longest_wait:
+                tally.longest_wait = seconds
+        if error is None and job._plain and not self.subscribers:
+            # `Outcomes.conclude` for a plain job that completed, inlined for speed.
+            job._outcome = _COMPLETED
+            job._phase = OVER
+            job._args = ()
+            job._kwargs = None
+            job._context = NO_CONTEXT
+            tally.completed += 1
+            set_result(job, value)
+        else:
+            self.outcomes.conclude(job, value, error)
+        if not self.pump_is_due:
+            self.wake()
+
+    def _end_stillborn_attempts(self) -> None:
+        jobs, self._unstepped = self._unstepped, []
+        for job in jobs:
+            if job._task is not None:
+                self._end_if_stillborn(job, job._task)
+
+    def _end_if_stillborn(self, job: Job, task: Task[None]) -> None:
+        """A task that is cancelled before its first step runs none of its code, not even `finally`."""
+        if job._task is task and task.done():
+            self.end_attempt(job, None, CancelledError())

@@ -1,0 +1,182 @@
+"""How jobs end: the one place that stops an attempt, records why, and decides what follows."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from contextvars import Context
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from taskmill._core.attempt import as_failure
+from taskmill._core.errors import JobTimeout
+from taskmill._core.info import Status
+from taskmill._core.job import HELD, OVER, READY, RUNNING, Job
+from taskmill._core.retries import next_step
+
+if TYPE_CHECKING:
+    from taskmill._core.engine import Engine
+
+log = logging.getLogger("taskmill")
+
+NO_CONTEXT = Context()
+"""Replaces a finished job's context, so that its handle keeps nothing of the submitter alive."""
+
+_COMPLETED = Status.COMPLETED
+
+
+class Outcomes:
+    """A job is *settled* when its status is final, and *released* when none of its code runs any more."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def stop(self, job: Job, status: Status, payload: Any) -> bool:
+        """Settle a job from outside. Returns `False` if it had finished already."""
+        engine = self._engine
+        if engine.loop.is_running() and asyncio._get_running_loop() is not engine.loop:
+            raise RuntimeError(
+                "a job can be cancelled only on its queue's loop; from a thread, use a handle of queue.blocking()"
+            )
+        if job._plan.thread_only:
+            engine.threads.recall()
+        if job._outcome is not None:
+            return False
+        job._finished = monotonic()
+        if job._phase == RUNNING:
+            self._settle(job, status, payload)
+            self._stop_attempt(job, status, payload if status is Status.CANCELLED else None)
+        else:
+            self.withdraw(job)
+            self._settle(job, status, payload)
+            if not job._stray_threads:
+                self._release(job)
+        engine.wake()
+        return True
+
+    def withdraw(self, job: Job) -> None:
+        """Take a waiting job out of the backlog or the delays."""
+        engine = self._engine
+        was_ready = job._phase == READY
+        job._phase = HELD
+        if was_ready:
+            engine.ready -= 1
+            engine.backlog.note_stale(engine.ready)
+            if job._depth:
+                engine.loans.wanted.note_stale(engine.ready)
+            return
+        del engine.held[job]
+        if job._due and not job._stray_threads and (job._key is None or job._key.successor is not job):
+            engine.delays.remove(job)
+
+    def time_out(self, job: Job) -> None:
+        engine = self._engine
+        attempt = job._attempts
+        if job._plan.thread_only:
+            engine.threads.recall()
+        if job._phase != RUNNING or job._attempts != attempt:
+            return
+        if job._plan.in_process and job in engine.processes.starting:
+            job._started = monotonic()
+            engine.timeouts.watch(engine.loop, job._started + job._plan.timeout)
+        else:
+            self._stop_attempt(job, Status.TIMED_OUT, None)
+
+    def warn(self, job: Job) -> None:
+        if job._outcome is None:
+            seconds = monotonic() - job._started
+            extra = {"job_id": job.id, "task": job._name}
+            log.warning("job %s of %s is still running after %.1f s", job.id, job._name, seconds, extra=extra)
+            self._engine.subscribers.emit("slow", job)
+
+    def conclude(self, job: Job, value: Any, error: BaseException | None) -> None:
+        """Decide what follows an attempt that has given up its slot."""
+        engine = self._engine
+        if engine.gated:
+            engine.loans.attempt_ended(job)
+        job._phase = HELD
+        if job._outcome is None:
+            if job._stop is not None:
+                timeout = JobTimeout(f"{job._name} did not finish within {job._plan.timeout:g} s")
+                timeout.__cause__ = error
+                self._fail(job, Status.TIMED_OUT, timeout)
+            elif error is None:
+                self._settle(job, _COMPLETED, value)
+            elif isinstance(error, asyncio.CancelledError):
+                self._settle(job, Status.CANCELLED, error.args[0] if error.args else None)
+            else:
+                self._fail(job, Status.FAILED, as_failure(error, job._name))
+        elif isinstance(error, Exception):
+            extra = {"job_id": job.id, "task": job._name}
+            log.error("%s raised while it was being stopped", job._name, exc_info=error, extra=extra)
+        if job._outcome is not None and not job._stray_threads:
+            self._release(job)
+
+    def thread_returned(self, job: Job) -> None:
+        """An abandoned thread has ended, so the job's retry, key and group may go on."""
+        job._stray_threads -= 1
+        if job._stray_threads or job._phase == RUNNING:
+            return
+        if job._outcome is None:
+            self._requeue(job)
+        else:
+            self._release(job)
+
+    def _stop_attempt(self, job: Job, reason: Status, message: Any) -> None:
+        if job._stop is not None or job._phase != RUNNING:
+            return  # a second cancellation would cut its cleanup short
+        job._stop = reason
+        job._plain = False
+        if job._task is not None:
+            job._task.cancel(message)
+        elif job._plan.thread_only:
+            self._engine.threads.abandon(job)
+            self._engine.end_attempt(job, None, None)
+
+    def _fail(self, job: Job, status: Status, error: BaseException) -> None:
+        engine = self._engine
+        policy = job._plan.retry
+        step = None if policy is None else next_step(policy, error, job._retries_used, job._name)
+        if step is None:
+            self._settle(job, status, error)
+            return
+        job._retries_used += step.uses_retry
+        job._due = monotonic() + step.delay if step.delay else 0.0
+        engine.tally.retried += 1
+        engine.hold(job)
+        if not job._stray_threads:
+            self._requeue(job)
+        if engine.subscribers:
+            engine.subscribers.emit("retrying", job, error)
+
+    def _requeue(self, job: Job) -> None:
+        job._stop = None
+        self._engine.enter_line(job)
+
+    def _settle(self, job: Job, status: Status, payload: Any) -> None:
+        engine = self._engine
+        job._outcome = status
+        if status is _COMPLETED:
+            engine.tally.completed += 1
+        else:
+            engine.tally.others[status] += 1
+        if job._key is not None and job._key.successor is job:
+            job._key.successor = None  # now, so that no new submission joins a settled job
+        job._resolve(status, payload)
+        if engine.subscribers:
+            failed = status is not _COMPLETED and status is not Status.CANCELLED
+            engine.subscribers.emit(status._value_, job, payload if failed else None)
+
+    def _release(self, job: Job) -> None:
+        job._phase = OVER
+        job._args = ()
+        job._kwargs = None
+        job._context = NO_CONTEXT
+        if job._plan.kind == "coroutine":
+            job._fn.close()
+        if job._group is not None:
+            self._engine.groups.leave(job, job._group)
+        line = job._key
+        if line is not None and line.current is job and (successor := line.pass_on()) is not None:
+            successor._engine.enter_line(successor)
+        job._released()
