@@ -1,0 +1,1 @@
+"""Side-by-side speed measurements. Run `python -m benchmarks --help`."""

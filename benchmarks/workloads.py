@@ -1,0 +1,68 @@
+"""The jobs, the ways of collecting results, and the stopwatch that the in-memory suites share."""
+
+import asyncio
+import subprocess
+import time
+
+SLOTS = 100
+TIMEOUT = 30
+
+VARIANTS = {
+    "": {"timeout": TIMEOUT, "collect": "await", "loop": "uvloop"},
+    ", no timeouts": {"timeout": None, "collect": "await", "loop": "uvloop"},
+    ", gather": {"timeout": TIMEOUT, "collect": "gather", "loop": "uvloop"},
+    ", stock loop": {"timeout": TIMEOUT, "collect": "await", "loop": "stock"},
+}
+"""By the end of a row's name. Targets are set for the first; in the others the aim is to be ahead."""
+
+
+async def returns(item):
+    return item
+
+
+async def yields(item):
+    await asyncio.sleep(0)
+    return item
+
+
+def plain(item):
+    return item
+
+
+JOBS = {"returns at once": returns, "yields once": yields}
+
+
+async def await_each(handles):
+    return [await handle for handle in handles]
+
+
+COLLECTORS = {"await": await_each, "gather": lambda handles: asyncio.gather(*handles)}
+
+
+async def limited(timeout, fn, *args):
+    """A timeout for peers that have none. This is cheaper than `wait_for`, which makes a task on Python 3.11."""
+    async with asyncio.timeout(timeout):
+        return await fn(*args)
+
+
+def check(results, count):
+    if results != list(range(count)):
+        raise AssertionError("the results are not those of the jobs submitted")
+
+
+async def rate(run, count):
+    """Jobs per second of `await run(count)`, after a warm-up. Job `i` must return `i`."""
+    await run(max(count // 20, 1))
+    started = time.perf_counter()
+    results = await run(count)
+    elapsed = time.perf_counter() - started
+    check(results, count)
+    return count / elapsed
+
+
+async def submit_and_collect(queue, fn, count, collect="await"):
+    return await COLLECTORS[collect]([await queue.submit(fn, item) for item in range(count)])
+
+
+def resident_megabytes(pid):
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
