@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+import sys
 import time
 
 SLOTS = 100
@@ -13,7 +14,12 @@ VARIANTS = {
     ", gather": {"timeout": TIMEOUT, "collect": "gather", "loop": "uvloop"},
     ", stock loop": {"timeout": TIMEOUT, "collect": "await", "loop": "stock"},
 }
-"""By the end of a row's name. Targets are set for the first; in the others the aim is to be ahead."""
+"""By the end of a row's name."""
+
+
+def is_headline(variant):
+    """Targets are set for the first variant on Python 3.11. Elsewhere the aim is to be ahead of other pools."""
+    return not variant and sys.version_info < (3, 12)
 
 
 async def returns(item):

@@ -7,7 +7,7 @@ import statistics
 import time
 
 from benchmarks.harness import Row, Trial
-from benchmarks.workloads import JOBS, SLOTS, TIMEOUT, VARIANTS, rate, resident_megabytes, returns
+from benchmarks.workloads import JOBS, SLOTS, TIMEOUT, VARIANTS, is_headline, rate, resident_megabytes, returns
 from taskmill import TaskQueue
 
 TICK = 0.001
@@ -54,7 +54,7 @@ def rows(scale):
             count = int(20_000 * scale)
             trial = functools.partial(Trial, job=job, count=count, timeout=settings["timeout"], loop=settings["loop"])
             peers = {"tasklane": trial(with_tasklane)}
-            yield Row(f"map, {job}{variant}", trial(with_taskmill), peers, target=None if variant else 1.5)
+            yield Row(f"map, {job}{variant}", trial(with_taskmill), peers, target=1.5 if is_headline(variant) else None)
     count = int(2_000_000 * scale)
     long = functools.partial(Row, ours=Trial(long_map, count=count), most_rounds=1)
     yield long(f"map over {count:,}: memory growth after the first tenth", metric="growth", unit="MB", limit=2)

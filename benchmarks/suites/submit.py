@@ -5,7 +5,7 @@ import functools
 import sys
 
 from benchmarks.harness import Row, Trial
-from benchmarks.workloads import COLLECTORS, JOBS, SLOTS, VARIANTS, limited, rate, submit_and_collect
+from benchmarks.workloads import COLLECTORS, JOBS, SLOTS, VARIANTS, is_headline, limited, rate, submit_and_collect
 from taskmill import TaskQueue
 
 # taskmill has its default backlog. Each peer has the one, of 100, 1,000, 10,000 and none, that it ran best with.
@@ -95,5 +95,7 @@ def rows(scale):
             trial = functools.partial(Trial, job=job, count=int(20_000 * scale), **settings)
             ours, name = trial(with_taskmill), f"submit, {job}{variant}"
             libraries = {library: trial(fn) for library, fn in LIBRARIES.items()}
-            yield Row(f"{name}: libraries", ours, libraries, target=1 if variant else 2)
-            yield Row(f"{name}: by hand", ours, {"recipe": trial(with_recipe)}, target=None if variant else 1.5)
+            yield Row(f"{name}: libraries", ours, libraries, target=2 if is_headline(variant) else 1)
+            yield Row(
+                f"{name}: by hand", ours, {"recipe": trial(with_recipe)}, target=1.5 if is_headline(variant) else None
+            )

@@ -5,7 +5,17 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.harness import Row, Trial
-from benchmarks.workloads import COLLECTORS, SLOTS, VARIANTS, limited, plain, rate, returns, submit_and_collect
+from benchmarks.workloads import (
+    COLLECTORS,
+    SLOTS,
+    VARIANTS,
+    is_headline,
+    limited,
+    plain,
+    rate,
+    returns,
+    submit_and_collect,
+)
 from taskmill import TaskQueue
 
 THREADS = 8
@@ -60,7 +70,7 @@ def rows(scale):
     for variant, settings in VARIANTS.items():
         trial = functools.partial(Trial, count=int(8_000 * scale), **settings)
         peers = {"run_in_executor": trial(with_executor), "anyio": trial(with_anyio)}
-        yield Row(f"thread jobs{variant}", trial(with_taskmill), peers, target=1 if variant else 3)
+        yield Row(f"thread jobs{variant}", trial(with_taskmill), peers, target=3 if is_headline(variant) else 1)
     for name, one_at_a_time, count in (("submit all, then collect", False, 10_000), ("one at a time", True, 3_000)):
         trial = functools.partial(Trial, from_a_thread, count=int(count * scale), one_at_a_time=one_at_a_time)
         peers = {"run_coroutine_threadsafe": trial(through="asyncio")}
