@@ -76,5 +76,9 @@ class Backend(ABC):
     async def join(self) -> None:
         """Wait for the work that would be lost if the process ended."""
 
+    async def finish_before_exit(self) -> None:
+        """The `join` of a program that is ending, which nobody is left to unblock."""
+        await self.join()
+
     @abstractmethod
     async def close(self, timeout: float | None) -> Any: ...

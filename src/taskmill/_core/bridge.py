@@ -123,7 +123,7 @@ class _ProcessState:
 
 
 _state = _ProcessState()
-_inherited: list[_ProcessState] = []
+_inherited: list[object] = []
 
 
 def _forget_parent() -> None:
@@ -134,6 +134,16 @@ def _forget_parent() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parent)
+
+
+def process_lock() -> threading.Lock:
+    """A lock that a forked child never inherits in its locked state."""
+    return _state.lock
+
+
+def keep_inherited(leftover: object) -> None:
+    """Never finalise something of the parent's, whose jobs would run their cleanup in this process too."""
+    _inherited.append(leftover)
 
 
 def bridge_to(loop: asyncio.AbstractEventLoop) -> Bridge:
@@ -154,7 +164,8 @@ def background() -> Bridge:
 
 def adopt(backend: Backend) -> None:
     """Put a queue on the background loop, and close it when the program ends."""
-    _state.adopted = {other: None for other in _state.adopted if not other.closing().is_set()} | {backend: None}
+    with _state.lock:
+        _state.adopted = {other: None for other in _state.adopted if not other.closing().is_set()} | {backend: None}
     background().call(backend.claim_running_loop)
 
 
@@ -175,7 +186,7 @@ def _ended_badly() -> bool:
 def _join_adopted() -> None:
     if _state.background is not None and not _ended_badly():
         for backend in list(_state.adopted):
-            _state.background.run(backend.join)
+            _state.background.run(backend.finish_before_exit)
 
 
 def _close_adopted() -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import threading
 from collections.abc import Callable
 from contextvars import Context
@@ -31,6 +32,8 @@ class Lifetime:
         self._report = CloseReport()
         self._interrupted = False
         self.is_bound = False
+        self.pid = 0
+        """The process in which the queue got its loop."""
         self.siblings = [engine]
         """The pools whose jobs may still submit while this one closes."""
         self.closing = asyncio.Event()
@@ -42,6 +45,7 @@ class Lifetime:
         loop = asyncio.get_running_loop()
         if not self.is_bound:
             engine.loop = loop
+            self.pid = os.getpid()
             self.is_bound = True
             if self._interrupted:
                 return
@@ -110,13 +114,23 @@ class Lifetime:
             self.bind()
         self.closing.set()
         self._on_closing()
-        if resume and engine.paused and not self._interrupted:
-            engine.paused = False
-            engine.count_slots()
+        if resume:
+            self._resume()
 
     def _refuse_own_job(self, call: str) -> None:
         if self.calling_job() is not None:
             raise JobDeadlock(f"a job cannot {call}() its own queue, which would wait for that job")
+
+    async def finish_before_exit(self) -> None:
+        """Unlike `join`, this is held up by neither a pause nor a stuck thread."""
+        self._resume()
+        await self.finish_jobs(float("inf"))
+
+    def _resume(self) -> None:
+        engine = self._engine
+        if engine.paused and not self._interrupted:
+            engine.paused = False
+            engine.count_slots()
 
     async def finish_jobs(self, deadline: float) -> bool:
         """Wait until the queue is idle. Returns `False` if it gave up."""
@@ -129,16 +143,15 @@ class Lifetime:
                 stuck_since = now
             elif now - stuck_since >= STUCK_SECONDS:
                 count = engine.ready + len(engine.held)
-                log.warning("queue %r closes with %d jobs held up by stuck threads", engine.name, count)
+                log.warning("queue %r gives up on %d jobs held up by stuck threads", engine.name, count)
                 break
             await self._until_idle(min(deadline - now, STUCK_SECONDS / 4))
         return self.is_idle()
 
     def _only_abandoned_threads_remain(self) -> bool:
         engine = self._engine
-        active = len(engine.running) - len(engine.loans.lenders)
         can_start = engine.slots > 0 and (engine.ready or engine.delays.count)
-        return bool(engine.threads.abandoned) and not active and not can_start
+        return bool(engine.threads.abandoned) and not can_start and all(map(engine.loans.is_lending, engine.running))
 
     async def _until_idle(self, timeout: float | None) -> None:
         if not self.is_idle():
@@ -162,13 +175,18 @@ class Lifetime:
         engine = self._engine
         engine.paused = True
         engine.count_slots()
-        jobs = [*engine.waiting_jobs(), *engine.running]
-        for job in jobs:
-            listed = self._report.interrupted if job._attempts else self._report.not_started
-            listed.append(UnfinishedJob(job.id, job._name, job._fn, job._args, job._kwargs or {}))
-        for job in jobs:
+        waiting = list(engine.waiting_jobs())
+        jobs = {
+            job: UnfinishedJob(job.id, job._name, job._fn, job._args, job._kwargs or {})
+            for job in (*waiting, *engine.running)
+        }
+        # Children before their parents, whose cancellation would make them `CANCELLED` instead.
+        for job in (*waiting, *reversed(engine.running)):
             error = JobInterrupted(f"queue {engine.name!r} closed before {job._name} finished")
-            engine.outcomes.stop(job, Status.INTERRUPTED, error)
+            if not engine.outcomes.stop(job, Status.INTERRUPTED, error) and job._has_stopped() and not job._stop:
+                del jobs[job]  # its thread finished it just now
+        for job, unfinished in jobs.items():
+            (self._report.interrupted if job._attempts else self._report.not_started).append(unfinished)
         if jobs:
             log.info("queue %r closed with %d jobs unfinished", engine.name, len(jobs))
 
@@ -176,6 +194,9 @@ class Lifetime:
         """`asyncio.run` cancels every task as it ends. Starting more jobs then would leave them pending."""
         if self._engine.keeper is keeper:
             self.begin_closing(resume=False)
+            for job in self._engine.running:
+                if job._task is not None and job._task.cancelling():
+                    job._stop = job._stop or Status.INTERRUPTED  # a second cancellation would cut its cleanup short
             self._interrupt()
             self._shut_down()
             if (processes := self._engine.used_processes()) is not None:

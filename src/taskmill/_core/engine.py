@@ -10,7 +10,7 @@ import asyncio
 import functools
 import sys
 from asyncio import CancelledError, Task
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextvars import Context
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -20,8 +20,7 @@ from taskmill._core.backlog import Backlog, Order
 from taskmill._core.events import Middleware, Subscribers
 from taskmill._core.future import set_result
 from taskmill._core.groups import Groups
-from taskmill._core.info import Status
-from taskmill._core.job import HELD, OVER, READY, RUNNING, Job
+from taskmill._core.job import COMPLETED, HELD, OVER, READY, RUNNING, Job
 from taskmill._core.loans import Loans
 from taskmill._core.outcomes import NO_CONTEXT, Outcomes
 from taskmill._core.rate import RateLimit
@@ -30,13 +29,13 @@ from taskmill._core.threads import Threads
 from taskmill._core.timers import Deadlines, Delays
 
 if TYPE_CHECKING:
+    from taskmill._core.keys import KeyedJob
     from taskmill._core.processes import Processes
     from taskmill._core.submitter import Submitter
 
 TURN_SECONDS = 0.002
 """How long the queue keeps the loop before it lets others have a turn."""
 
-_COMPLETED = Status.COMPLETED
 _TASK_NAME = "taskmill-job"
 
 
@@ -71,7 +70,8 @@ class Engine:
         self.subscribers = Subscribers()
         self.tally = Tally()
         self.outcomes = Outcomes(self)
-        self.groups = Groups(self)
+        self.keys: dict[Hashable, KeyedJob] = {}
+        self.groups = Groups()
         self.loans = Loans(self)
         self.threads = Threads(self)
         self.delays = Delays(self.enter_line)
@@ -215,7 +215,7 @@ class Engine:
             rate.count_start()
         return job
 
-    def start(self, job: Job, now: float, eager: bool = True) -> None:
+    def start(self, job: Job, now: float, in_pump: bool = True) -> None:
         job._attempts += 1
         job._started = now
         job._phase = RUNNING
@@ -227,7 +227,7 @@ class Engine:
             self.timeouts.watch(self.loop, now + plan.timeout)
         if plan.thread_only:
             self.threads.start(job, job._context.copy())
-        elif sys.version_info >= (3, 12) and eager and not self.subscribers:
+        elif sys.version_info >= (3, 12) and in_pump and not self.subscribers:
             if not job._plain:
                 self.announce_start(job)
             # The first step runs now, so a job that never waits is over without a loop turn.
@@ -241,7 +241,10 @@ class Engine:
         else:
             # Made directly, so that the application's task factory cannot run it inside this call.
             job._task = Task(run_attempt(self, job), loop=self.loop, name=_TASK_NAME, context=job._context.copy())
-            self._unstepped.append(job)
+            if in_pump:
+                self._unstepped.append(job)  # cheaper than a callback, and the next pump follows the first step
+            else:
+                job._task.add_done_callback(functools.partial(self._end_if_stillborn, job))
         if not job._plain or self.subscribers:
             self.announce_start(job)
 
@@ -260,7 +263,7 @@ class Engine:
         if job._group is not None:
             self.groups.started(job, job._group)
         if self.subscribers:
-            self.subscribers.emit("started", job)
+            self.subscribers.emit("started", job._live_handle())
 
     def continue_on_loop(self, job: Job, pending: Awaitable[Any], context: Context) -> None:
         """Await what a plain callable returned, in the same attempt."""
@@ -286,7 +289,7 @@ class Engine:
                 tally.longest_wait = seconds
         if error is None and job._plain and not self.subscribers:
             # `Outcomes.conclude` for a plain job that completed, inlined for speed.
-            job._outcome = _COMPLETED
+            job._outcome = COMPLETED
             job._phase = OVER
             job._args = ()
             job._kwargs = None

@@ -1,13 +1,10 @@
-"""Turns submissions into jobs, and holds submitters back while the queue is full."""
+"""The in-memory backend: turns submissions into jobs."""
 
 from __future__ import annotations
 
 import asyncio
 import functools
 import os
-import time
-from collections import deque
-from collections.abc import Hashable
 from contextvars import copy_context
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Final, Literal, get_args
@@ -15,13 +12,14 @@ from typing import TYPE_CHECKING, Any, Final, Literal, get_args
 from taskmill._core.backend import Args, Backend, Kwargs, MakeHandle
 from taskmill._core.closing import Lifetime
 from taskmill._core.engine import Engine
-from taskmill._core.errors import QueueFull
 from taskmill._core.future import TaskFuture
 from taskmill._core.info import CloseReport
-from taskmill._core.job import READY, Job
-from taskmill._core.keys import KeyedJob, KeyLine, SharedHandle, task_identity
-from taskmill._core.options import Options, Overrides, label_for
+from taskmill._core.job import READY, Job, PlacedJob
+from taskmill._core.keys import KeyedJob
+from taskmill._core.options import Options, Overrides
+from taskmill._core.placement import place
 from taskmill._core.plans import Plan, Planner
+from taskmill._core.room import Room
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -49,18 +47,16 @@ class Intake(Backend):
         self.defaults = defaults
         self.max_waiting = max_waiting
         self._when_full = when_full
-        self._begin()
+        self._begin(new_engine())
 
-    def _begin(self) -> None:
-        self.engine = self._new_engine()
-        self.lifetime = Lifetime(self.engine, self._refuse_outsiders)
-        self.planner = Planner(self.engine, self.defaults, {})
-        self.keys: dict[Hashable, KeyLine] = {}
+    def _begin(self, engine: Engine) -> None:
+        self.engine = engine
+        self.planner = Planner(engine, self.defaults, {})
         self._open_loop: asyncio.AbstractEventLoop | None = None
-        self._blocked: deque[asyncio.Future[None]] = deque()
         self._bridge: Bridge | None = None
-        self._pid = os.getpid()
-        self.engine.after_pump.append(self._wake_blocked)
+        lifetime = Lifetime(engine, self._refuse_outsiders)
+        self._room = Room(engine, lifetime, self.max_waiting)
+        self.lifetime = lifetime  # last, since this tells other threads that a restart is complete
 
     def offer(
         self, overrides: Overrides | None, fn: Any, args: Args, kwargs: Kwargs, mode: int = _POLITE
@@ -70,7 +66,7 @@ class Intake(Backend):
         placement = plan.placement
         if overrides is not None and overrides.placement:
             placement = {**placement, **overrides.placement} if placement else overrides.placement
-        job = KeyedJob() if placement and placement.get("key") is not None else Job()
+        job = Job() if not placement else PlacedJob() if placement.get("key") is None else KeyedJob()
         if job._loop is not self._open_loop:
             self._open()
         engine = self.engine
@@ -88,8 +84,12 @@ class Intake(Backend):
         if not plan.plain and plan.kind == "coroutine" and (args or kwargs):
             raise TypeError("a coroutine object has its arguments already; submit it alone")
         if placement:
-            return self._place(job, placement, mode)
-        if engine.ready + len(engine.held) >= self.max_waiting and self._must_wait(mode, needs_only_a_slot=True):
+            return place(job, placement, None if mode == _FORCED else self._room)
+        if (
+            engine.ready + len(engine.held) >= self.max_waiting
+            and mode != _FORCED
+            and self._room.holds_caller_back(needs_only_a_slot=True)
+        ):
             return None
         # `Engine.make_ready` for a job without placement, inlined for speed.
         job._phase = READY
@@ -101,61 +101,6 @@ class Intake(Backend):
             engine.subscribers.emit("submitted", job)
         return job
 
-    def _place(self, job: Job, placement: Options, mode: int) -> TaskFuture[Any] | None:
-        engine = self.engine
-        key = line = None
-        if type(job) is KeyedJob:
-            key = label_for("key", placement["key"], job._args, job._kwargs)
-            identity = task_identity(job._plan.name, job._fn), key
-            line = self.keys.get(identity)
-            if line is not None and (shared := line.job_to_share(placement.get("rerun", False))) is not None:
-                assert isinstance(shared, KeyedJob)
-                if job._plan.kind == "coroutine":
-                    job._fn.close()
-                engine.wake()
-                return shared._share()
-        if "priority" in placement:
-            job._priority = placement["priority"]
-        if "cost" in placement:
-            job._cost = placement["cost"]
-        if "queue" in placement:
-            job._pinned = placement["queue"] is not None
-        held = line is not None
-        if (delay := placement.get("delay")) is not None:
-            seconds = delay if isinstance(delay, float) else delay.timestamp() - time.time()
-            if seconds > 0:
-                job._due = job._submitted + seconds
-                held = True
-        if "group" in placement:
-            job._group_name = label_for("group", placement["group"], job._args, job._kwargs)
-            if job._group_name is not None:
-                job._group_limit = placement.get("group_limit", 1)
-                job._plain = False
-                held = True
-        if engine.ready + len(engine.held) >= self.max_waiting and self._must_wait(mode, not held):
-            return None
-        handle: TaskFuture[Any] = job
-        if type(job) is KeyedJob:
-            job._plain = False
-            job._handles = {}
-            handle = job._share()
-            if line is not None:
-                line.successor = job
-            elif key is not None:
-                line = self.keys[identity] = KeyLine(self.keys, identity, key, job)
-            job._key = line
-        if not held:
-            engine.make_ready(job)
-        else:
-            engine.hold(job)
-            if line is None or line.current is job:
-                engine.enter_line(job)
-            if not engine.pump_is_due:
-                engine.wake()
-        if engine.subscribers:
-            engine.subscribers.emit("submitted", job)
-        return handle
-
     async def submit(
         self, overrides: Overrides | None, fn: Any, args: Args, kwargs: Kwargs, *, always_wait: bool = False
     ) -> TaskFuture[Any]:
@@ -164,10 +109,10 @@ class Intake(Backend):
         has_waited = False
         while (future := self.offer(overrides, fn, args, kwargs, _NOW)) is None:
             if self._when_full == "reject" and not always_wait:
-                raise self._full_error()
+                raise self._room.full_error()
             if self._when_full == "caller_runs" and not always_wait and self._caller_may_run(overrides, fn):
                 return await self._run_as_caller(overrides, fn, args, kwargs)
-            await self._wait_for_room(first_in_line=has_waited)
+            await self._room.wait(first_in_line=has_waited)
             has_waited = True
         return future
 
@@ -176,7 +121,7 @@ class Intake(Backend):
             raise RuntimeError("submit_nowait needs a running event loop; from plain code, use queue.blocking()")
         future = self.offer(overrides, fn, args, kwargs, _NOW)
         if future is None:
-            raise self._full_error()
+            raise self._room.full_error()
         return future
 
     async def submit_many(self, overrides: Overrides | None, fn: Any, items: list[Any]) -> list[TaskFuture[Any]]:
@@ -184,8 +129,8 @@ class Intake(Backend):
         offer: Callable[..., TaskFuture[Any] | None] = self.offer
         if self._when_full == "reject" and self.lifetime.calling_job() is None:
             # All or none, since a caller that gets an error gets no handles.
-            if len(items) > self.free_capacity():
-                raise self._full_error()
+            if len(items) > self._room.free():
+                raise self._room.full_error()
             offer = functools.partial(self.offer, mode=_FORCED)
         futures = []
         for item in items:
@@ -216,42 +161,6 @@ class Intake(Backend):
     def read_ahead(self, overrides: Overrides | None, fn: Any) -> int:
         return max(4 * self.engine.concurrency, 16)
 
-    def free_capacity(self, *, needs_only_a_slot: bool = True) -> int:
-        """Room in the backlog. A job that is about to take a free slot does not count as waiting."""
-        engine = self.engine
-        free_slots = max(0, engine.slots - len(engine.running))
-        if engine.rate is not None and engine.keeper is not None:
-            free_slots = min(free_slots, engine.rate.available(monotonic()))
-        if not needs_only_a_slot and self.max_waiting:
-            free_slots = min(free_slots, engine.ready)
-        return max(0, self.max_waiting + free_slots - engine.ready - len(engine.held))
-
-    def _must_wait(self, mode: int, needs_only_a_slot: bool) -> bool:
-        if mode == _FORCED or self.free_capacity(needs_only_a_slot=needs_only_a_slot):
-            return False
-        return self.lifetime.calling_job() is None  # holding a job back could deadlock its own queue
-
-    def _full_error(self) -> QueueFull:
-        return QueueFull(f"queue {self.engine.name!r} is full: max_waiting is {self.max_waiting}")
-
-    async def _wait_for_room(self, *, first_in_line: bool) -> None:
-        room = self.engine.loop.create_future()
-        self._blocked.insert(0 if first_in_line else len(self._blocked), room)
-        try:
-            await room
-        except asyncio.CancelledError:
-            self.engine.wake()  # the room may be someone else's now
-            raise
-
-    def _wake_blocked(self) -> None:
-        blocked = self._blocked
-        if blocked:
-            room = len(blocked) if self.lifetime.closing.is_set() else self.free_capacity()
-            while blocked and (room or blocked[0].done()):
-                if not (waiter := blocked.popleft()).done():
-                    waiter.set_result(None)
-                    room -= 1
-
     def _caller_may_run(self, overrides: Overrides | None, fn: Any) -> bool:
         placement = {**self.plan_for(overrides, fn).placement, **(overrides.placement if overrides else {})}
         engine = self.engine
@@ -259,22 +168,19 @@ class Intake(Backend):
 
     async def _run_as_caller(self, overrides: Overrides | None, fn: Any, args: Args, kwargs: Kwargs) -> TaskFuture[Any]:
         engine = self.engine
-        future = self.offer(overrides, fn, args, kwargs, _FORCED)
-        job = future._job if isinstance(future, SharedHandle) else future
-        assert future is not None
-        assert isinstance(job, Job)
+        job = self.offer(overrides, fn, args, kwargs, _FORCED)
+        assert isinstance(job, Job), "a submission that shares a job never finds the queue full"
         if job._phase == READY:
             engine.loans.run_uncounted(job)
-            engine.start(job, monotonic(), eager=False)
+            engine.start(job, monotonic(), in_pump=False)
             engine.backlog.note_stale(engine.ready)
-            engine.wake()
         try:
-            await future.wait()
+            await job.wait()
         except asyncio.CancelledError:
-            future.cancel()
+            job.cancel()
             await asyncio.sleep(0)
             raise
-        return future
+        return job
 
     def _open(self) -> None:
         """Raise unless the caller may submit: on the queue's loop, and either before `close` or from a job."""
@@ -285,7 +191,7 @@ class Intake(Backend):
     def _refuse_outsiders(self) -> None:
         self._open_loop = None
         self.planner.last_fn = self.planner
-        self._wake_blocked()
+        self._room.wake_blocked()
 
     def closing(self) -> asyncio.Event:
         return self.lifetime.closing
@@ -296,14 +202,22 @@ class Intake(Backend):
 
     def restart_if_forked(self) -> bool:
         """A forked child has none of the parent's threads or loop, so it gets an empty queue of its own."""
-        if self._pid == os.getpid():
+        if not self._is_inherited():
             return False
-        old = self.engine
-        self._begin()
-        new = self.engine
-        new.name, new.front, new.subscribers = old.name, old.front, old.subscribers
-        new.concurrency = new.slots = old.concurrency
+        from taskmill._core.bridge import keep_inherited, process_lock
+
+        with process_lock():
+            if self._is_inherited():  # unless another thread was first
+                old, new = self.engine, self._new_engine()
+                keep_inherited(old)
+                new.name, new.front, new.subscribers = old.name, old.front, old.subscribers
+                new.concurrency = new.slots = old.concurrency
+                self._begin(new)
         return True
+
+    def _is_inherited(self) -> bool:
+        lifetime = self.lifetime
+        return lifetime.is_bound and lifetime.pid != os.getpid()
 
     def bridge(self) -> Bridge:
         self.restart_if_forked()
@@ -330,10 +244,22 @@ class Intake(Backend):
 
     async def join(self) -> None:
         await self.lifetime.join()
+        while self._take_jobs_from_threads() and not self.lifetime.is_idle():
+            await self.lifetime.join()
+
+    async def finish_before_exit(self) -> None:
+        await self.lifetime.finish_before_exit()
+
+    def _take_jobs_from_threads(self) -> bool:
+        """Catch up with what threads were told is accepted. Returns whether there was anything."""
+        bridge = self._bridge
+        if bridge is None or not bridge.backlog or not bridge.is_here():
+            return False
+        bridge.drain()
+        return True
 
     def begin_closing(self, *, resume: bool) -> None:
-        if self._bridge is not None and asyncio.get_running_loop() is self._bridge.loop:
-            self._bridge.drain()  # what threads were told is accepted
+        self._take_jobs_from_threads()
         self.lifetime.begin_closing(resume=resume)
 
     async def close(self, timeout: float | None) -> CloseReport:

@@ -18,7 +18,6 @@ from taskmill._core.task import task_name
 if TYPE_CHECKING:
     from taskmill._core.engine import Engine
     from taskmill._core.groups import Group
-    from taskmill._core.keys import KeyLine
     from taskmill._core.plans import Plan
     from taskmill._core.submitter import Submitter
 
@@ -31,6 +30,9 @@ STAGED: Final = 2
 """Ready, and laid out for the next thread that finishes a job."""
 RUNNING: Final = 3
 OVER: Final = 4
+
+COMPLETED: Final = Status.COMPLETED
+"""Reading a member from its enum is slow enough to show in a short job."""
 
 _WALL_CLOCK_OFFSET = time.time() - time.monotonic()
 _NAMING = threading.Lock()
@@ -79,7 +81,11 @@ class Job(TaskFuture[Any]):
     _stray_threads = 0
     _depth = 0
     """Above 0 once another job waits for this one: how many waits deep it is."""
-    _key: KeyLine | None = None
+    _key: str | None = None
+    _ahead: Job | None = None
+    """The job that has this one's key, and must end before this one starts."""
+    _own_outcome: Status | None = None
+    """How this handle ended, if it left a job that others still share."""
     _group_name: str | None = None
     _group_limit = 1
     _group: Group | None = None
@@ -106,10 +112,13 @@ class Job(TaskFuture[Any]):
 
     @property
     def status(self) -> Status:
+        return self._own_outcome or self._job_status()
+
+    def _job_status(self) -> Status:
         return self._outcome or (Status.RUNNING if self._phase == RUNNING else Status.WAITING)
 
     def info(self) -> JobInfo:
-        status = self.status
+        status = self._job_status()
         started = self._started if self._attempts else None
         finished = self._finished if status.is_final else None
         until = time.monotonic() if status is Status.RUNNING else finished
@@ -120,7 +129,7 @@ class Job(TaskFuture[Any]):
             status=status,
             attempts=self._attempts,
             priority=self._priority,
-            key=None if self._key is None else self._key.key,
+            key=self._key,
             group=self._group_name,
             progress=self._progress,
             submitted_at=_wall_time(self._submitted),
@@ -131,13 +140,11 @@ class Job(TaskFuture[Any]):
 
     def cancel(self, msg: Any | None = None) -> bool:
         """Cancel the job. A waiting one never runs; a running one keeps its slot while it unwinds."""
-        return not self.done() and self._engine.outcomes.stop(self, Status.CANCELLED, msg)
+        return not self.done() and self._give_up(Status.CANCELLED, msg)
 
     async def abort(self) -> None:
-        self.cancel()
-        await self._until_stopped()
-
-    async def _until_stopped(self) -> None:
+        if self._outcome is None:
+            self._engine.outcomes.stop(self, Status.CANCELLED, None)
         if self._phase != OVER:
             self._plain = False
             self._stopped = self._stopped or asyncio.Event()
@@ -149,8 +156,13 @@ class Job(TaskFuture[Any]):
     def _wait_begins(self, waiter: HasContext) -> None:
         self._engine.loans.lend(waiter, self, self)
 
-    def _refuse_wait(self, error: Exception) -> None:
-        self._engine.outcomes.stop(self, Status.FAILED, error)
+    def _give_up(self, status: Status, payload: Any) -> bool:
+        """End this handle early, and with it the job unless it has other handles."""
+        return self._engine.outcomes.stop(self, status, payload)
+
+    def _live_handle(self) -> TaskFuture[Any]:
+        """A handle that ends as the job does."""
+        return self
 
     def _resolve(self, status: Status, payload: Any) -> None:
         """Hand the outcome to whoever waits. `payload` is the result, error or cancel message."""
@@ -165,8 +177,14 @@ class Job(TaskFuture[Any]):
         return RunningJob(self)
 
 
+class PlacedJob(Job):
+    """A job with a priority, cost, delay or group. Slots hold them more cheaply than an instance's dictionary."""
+
+    __slots__ = ("_cost", "_due", "_group", "_group_limit", "_group_name", "_priority")
+
+
 def resolve(handle: TaskFuture[Any], status: Status, payload: Any) -> None:
-    if status is Status.COMPLETED:
+    if status is COMPLETED:
         set_result(handle, payload)
     elif status is Status.CANCELLED:
         set_cancelled(handle, payload)

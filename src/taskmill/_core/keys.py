@@ -7,9 +7,9 @@ from types import CoroutineType, FunctionType, MethodType
 from typing import Any
 
 from taskmill._core.context import HasContext
-from taskmill._core.future import TaskFuture, mark_retrieved, set_cancelled, set_exception
+from taskmill._core.future import TaskFuture, mark_retrieved
 from taskmill._core.info import JobInfo, Status
-from taskmill._core.job import RUNNING, Job, resolve
+from taskmill._core.job import COMPLETED, RUNNING, PlacedJob, resolve
 from taskmill._core.task import innermost
 
 
@@ -28,62 +28,84 @@ def task_identity(name: str | None, fn: Any) -> Hashable:
     return target if isinstance(target, Hashable) else id(target)
 
 
-class KeyLine:
-    """The job that holds a key, and at most one that runs after it."""
+class KeyedJob(PlacedJob):
+    """It is its first submitter's handle. Each later one gets a `SharedHandle`, and any of them can leave alone."""
 
-    __slots__ = ("current", "identity", "key", "lines", "successor")
+    __slots__ = ("_ahead", "_identity", "_key", "_sharers", "_successor")
+    _ahead: KeyedJob | None
+    _identity: Hashable
+    _sharers: dict[SharedHandle, None] | None
+    _successor: KeyedJob | None
+    """The one job that runs after this one, under the same key."""
 
-    def __init__(self, lines: dict[Hashable, KeyLine], identity: Hashable, key: str, job: Job) -> None:
-        self.lines = lines
-        self.identity = identity
-        self.key = key
-        self.current: Job | None = job
-        self.successor: Job | None = None
-
-    def job_to_share(self, rerun: bool) -> Job | None:
-        """The job that a new submission joins, or `None` if it needs its own, after the current one."""
-        job = self.current
-        if self.successor is not None:
-            return self.successor
-        if job is None or job._outcome is not None or (rerun and job._phase == RUNNING):
-            return None
-        return job
-
-    def pass_on(self) -> Job | None:
-        """Free the key, or give it to the successor and return that."""
-        self.current, self.successor = self.successor, None
-        if self.current is None:
-            del self.lines[self.identity]
-        return self.current
-
-
-class KeyedJob(Job):
-    """Nobody holds this job itself: each submitter has a `SharedHandle`, which it can cancel alone."""
-
-    __slots__ = ("_handles", "_key")
-    _handles: dict[SharedHandle, None]
+    def _job_to_share(self, rerun: bool) -> KeyedJob | None:
+        """The job that a new submission joins, or `None` if it needs its own, after this one."""
+        if self._successor is not None:
+            return self._successor
+        return None if self._outcome is not None or (rerun and self._phase == RUNNING) else self
 
     def _share(self) -> SharedHandle:
         handle = SharedHandle()
         handle._job = self
-        self._handles[handle] = None
+        if self._sharers is None:
+            self._sharers = {}
+        self._sharers[handle] = None
         return handle
 
+    def _give_up(self, status: Status, payload: Any) -> bool:
+        return self._drop_handle(self, status, payload)
+
+    def _drop_handle(self, handle: KeyedJob | SharedHandle, status: Status, payload: Any) -> bool:
+        sharers = self._sharers or {}
+        if len(sharers) + (not self.done()) == 1:
+            return self._engine.outcomes.stop(self, status, payload)
+        self._engine.outcomes.check_thread()
+        if isinstance(handle, SharedHandle):
+            del sharers[handle]
+        handle._own_outcome = status
+        resolve(handle, status, payload)
+        return True
+
+    def _live_handle(self) -> TaskFuture[Any]:
+        return next(iter(self._sharers)) if self._own_outcome and self._sharers else self
+
     def _resolve(self, status: Status, payload: Any) -> None:
-        # The job's own future logs an error that no handle retrieves, once however many there are.
-        resolve(self, status, payload)
-        failed = status is not Status.COMPLETED and status is not Status.CANCELLED
-        for handle in self._handles:
-            resolve(handle, status, payload)
-            if failed:
-                mark_retrieved(handle)
-        self._handles.clear()
+        if self._ahead is not None:
+            self._ahead._successor = None  # now, so that no new submission joins a settled job
+            self._ahead = None
+        if not self._sharers:
+            resolve(self, status, payload)
+            return
+        # One handle logs an error that none retrieves, so it is logged once however many there are.
+        reporter = self._live_handle()
+        resolve(reporter, status, payload)
+        for handle in self._sharers:
+            if handle is not reporter:
+                resolve(handle, status, payload)
+                if status is not COMPLETED and status is not Status.CANCELLED:
+                    mark_retrieved(handle)
+                    handle._reporter = reporter
+        self._sharers = None
+
+    def _released(self) -> None:
+        keys = self._plan.engine.keys
+        successor = self._successor
+        if successor is not None:
+            keys[self._identity] = successor
+            self._successor = successor._ahead = None
+            successor._engine.enter_line(successor)
+        elif keys.get(self._identity) is self:
+            del keys[self._identity]
+        self._identity = None
+        if self._stopped is not None:
+            super()._released()
 
 
 class SharedHandle(TaskFuture[Any]):
     __slots__ = ("_job",)
     _job: KeyedJob
     _own_outcome: Status | None = None
+    _reporter: TaskFuture[Any] | None = None
 
     @property
     def id(self) -> str:
@@ -91,32 +113,23 @@ class SharedHandle(TaskFuture[Any]):
 
     @property
     def status(self) -> Status:
-        return self._own_outcome or self._job.status
+        return self._own_outcome or self._job._job_status()
 
     def info(self) -> JobInfo:
         return self._job.info()
 
     def cancel(self, msg: Any | None = None) -> bool:
-        job = self._job
-        if self.done():
-            return False
-        if len(job._handles) == 1:
-            return job.cancel(msg)
-        set_cancelled(self, msg)
-        self._detach(Status.CANCELLED)
-        return True
+        return not self.done() and self._give_up(Status.CANCELLED, msg)
 
     async def abort(self) -> None:
         await self._job.abort()
 
     def result(self) -> Any:
-        if self._exception is not None:
-            self._note_retrieval()
+        self._note_retrieval()
         return super().result()
 
     def exception(self) -> BaseException | None:
-        if self._exception is not None:
-            self._note_retrieval()
+        self._note_retrieval()
         return super().exception()
 
     def __await__(self) -> Generator[Any, None, Any]:
@@ -127,8 +140,8 @@ class SharedHandle(TaskFuture[Any]):
         return self.result()
 
     def _note_retrieval(self) -> None:
-        if self._own_outcome is None:
-            mark_retrieved(self._job)
+        if self._reporter is not None:
+            mark_retrieved(self._reporter)
 
     def _has_stopped(self) -> bool:
         return self._job._has_stopped()
@@ -136,11 +149,5 @@ class SharedHandle(TaskFuture[Any]):
     def _wait_begins(self, waiter: HasContext) -> None:
         self._job._engine.loans.lend(waiter, self, self._job)
 
-    def _refuse_wait(self, error: Exception) -> None:
-        set_exception(self, error)
-        self._detach(Status.FAILED)
-
-    def _detach(self, outcome: Status) -> None:
-        self._own_outcome = outcome
-        del self._job._handles[self]
-        self._end_waits()
+    def _give_up(self, status: Status, payload: Any) -> bool:
+        return self._job._drop_handle(self, status, payload)

@@ -10,12 +10,14 @@ job starts:
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from taskmill._core.backlog import Backlog
 from taskmill._core.errors import JobDeadlock
 from taskmill._core.future import TaskFuture
 from taskmill._core.groups import Group
+from taskmill._core.info import Status
 from taskmill._core.job import HELD, READY, RUNNING, Job
 
 if TYPE_CHECKING:
@@ -35,21 +37,23 @@ class Loans:
 
     def lend(self, waiter: object, handle: Job | SharedHandle, job: Job) -> None:
         """`waiter` begins to wait for `job`, through `handle`."""
-        if not isinstance(waiter, Job) or waiter._engine is not self._engine:
+        engine = self._engine
+        if not isinstance(waiter, Job) or waiter._loop is not engine.loop:
             return
-        self._engine.threads.recall()
+        engine.threads.recall()
         if waiter._phase != RUNNING or handle.done():
             return
-        if job._phase != READY and self._never_ends(job, {waiter}, set()):
-            handle._refuse_wait(
+        if job._phase != READY and _never_ends(job, {waiter}, set()):
+            handle._give_up(
+                Status.FAILED,
                 JobDeadlock(
                     f"{waiter._name} waits for a job of {job._name} that cannot finish before it does: "
                     "that job is itself, waits for it, or stands behind it by key or group"
-                )
+                ),
             )
-            return
-        self.record_wait(waiter, handle, job)
-        self.want(job, waiter._depth + 1)
+        elif waiter._engine is engine:
+            self.record_wait(waiter, handle, job)
+            self.want(job, waiter._depth + 1)
 
     def record_wait(self, waiter: Job, handle: TaskFuture[Any], job: Job | None) -> None:
         waiter._plain = False
@@ -74,9 +78,10 @@ class Loans:
         job._plain = False
         if job._phase == RUNNING:
             self.borrowers.add(job)
+            self._engine.gate()
             return
-        if job._key is not None and job._key.successor is job and job._key.current is not None:
-            self.want(job._key.current, depth)
+        if job._ahead is not None:
+            self.want(job._ahead, depth)
         if job._group is not None:
             self.want_group(job._group, depth, last=job)
         if job._phase == READY:
@@ -109,6 +114,10 @@ class Loans:
             if handle._waiters:
                 handle._waiters[:] = [waiter for waiter in handle._waiters if waiter is not job]
 
+    def is_lending(self, job: Job) -> bool:
+        """Whether a running job only waits for others."""
+        return job in self.lenders and job not in self.lenders[job]
+
     def next_job(self) -> Job | None:
         """The job to start now, if one may start."""
         engine = self._engine
@@ -129,26 +138,34 @@ class Loans:
         engine.gated = engine.rate is not None or bool(self.borrowers)
         return engine.backlog.pop_ready()
 
-    def _never_ends(self, job: Job | None, path: set[Job], cleared: set[Job]) -> bool:
-        """Whether `job` cannot finish before some job on `path` does."""
-        if job in path:
-            return True
-        if job is None or job in cleared or job._outcome is not None or len(path) > _DEEPEST_SEARCH:
-            return False
-        path.add(job)
-        group = job._group
-        if job._phase == RUNNING:
-            stuck = any(self._never_ends(other, path, cleared) for other in self.lenders.get(job, {}).values())
-        elif job._key is not None and job._key.successor is job:
-            stuck = self._never_ends(job._key.current, path, cleared)
-        elif job._phase == HELD and group is not None and job in group.line:
-            holders = group.holders
-            stuck = all(holder in path or holder in self.lenders for holder in holders) and all(
-                self._never_ends(holder, path, cleared) for holder in holders
-            )
-        else:
-            stuck = False
-        path.remove(job)
-        if not stuck:
-            cleared.add(job)
-        return stuck
+
+def _never_ends(job: Job | None, path: set[Job], cleared: set[Job]) -> bool:
+    """Whether `job` cannot finish before some job on `path` does."""
+    if job in path:
+        return True
+    if job is None or job in cleared or job._outcome is not None or len(path) > _DEEPEST_SEARCH:
+        return False
+    path.add(job)
+    if job._phase == RUNNING:
+        awaited = job._engine.loans.lenders.get(job, {})
+        stuck = any(_never_ends(other, path, cleared) for other in awaited.values())
+    elif _never_ends(job._ahead, path, cleared):
+        stuck = True
+    elif holders := _holders_in_the_way(job):
+        stuck = all(holder in path or holder in holder._engine.loans.lenders for holder in holders) and all(
+            _never_ends(holder, path, cleared) for holder in holders
+        )
+    else:
+        stuck = False
+    path.remove(job)
+    if not stuck:
+        cleared.add(job)
+    return stuck
+
+
+def _holders_in_the_way(job: Job) -> Collection[Job]:
+    """The jobs that fill the group which `job` waits for, or will wait for after its delay."""
+    group = None if job._phase != HELD or job._group_name is None else job._engine.groups.get(job._group_name)
+    if group is None or job in group.holders:
+        return ()
+    return group.holders if job in group.line or len(group.holders) >= job._group_limit else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections import deque
 from contextvars import Context
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from taskmill._core.attempt import as_failure
 from taskmill._core.errors import JobTimeout
 from taskmill._core.info import Status
-from taskmill._core.job import HELD, OVER, READY, RUNNING, Job
+from taskmill._core.job import COMPLETED, HELD, OVER, READY, RUNNING, Job
 from taskmill._core.retries import next_step
 
 if TYPE_CHECKING:
@@ -22,22 +23,25 @@ log = logging.getLogger("taskmill")
 NO_CONTEXT = Context()
 """Replaces a finished job's context, so that its handle keeps nothing of the submitter alive."""
 
-_COMPLETED = Status.COMPLETED
-
 
 class Outcomes:
     """A job is *settled* when its status is final, and *released* when none of its code runs any more."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._to_cancel: deque[tuple[asyncio.Task[None], Any]] = deque()
+
+    def check_thread(self) -> None:
+        loop = self._engine.loop
+        if loop.is_running() and asyncio._get_running_loop() is not loop:
+            raise RuntimeError(
+                "a job can be cancelled only on its queue's loop; from a thread, use a handle of queue.blocking()"
+            )
 
     def stop(self, job: Job, status: Status, payload: Any) -> bool:
         """Settle a job from outside. Returns `False` if it had finished already."""
         engine = self._engine
-        if engine.loop.is_running() and asyncio._get_running_loop() is not engine.loop:
-            raise RuntimeError(
-                "a job can be cancelled only on its queue's loop; from a thread, use a handle of queue.blocking()"
-            )
+        self.check_thread()
         if job._plan.thread_only:
             engine.threads.recall()
         if job._outcome is not None:
@@ -66,7 +70,7 @@ class Outcomes:
                 engine.loans.wanted.note_stale(engine.ready)
             return
         del engine.held[job]
-        if job._due and not job._stray_threads and (job._key is None or job._key.successor is not job):
+        if job._due and not job._stray_threads and job._ahead is None:
             engine.delays.remove(job)
 
     def time_out(self, job: Job) -> None:
@@ -78,7 +82,9 @@ class Outcomes:
             return
         if job._plan.in_process and job in engine.processes.starting:
             job._started = monotonic()
-            engine.timeouts.watch(engine.loop, job._started + job._plan.timeout)
+        deadline = job._started + job._plan.timeout
+        if deadline > monotonic():  # starting a process does not count, so the attempt's clock was restarted
+            engine.timeouts.watch(engine.loop, deadline)
         else:
             self._stop_attempt(job, Status.TIMED_OUT, None)
 
@@ -87,7 +93,7 @@ class Outcomes:
             seconds = monotonic() - job._started
             extra = {"job_id": job.id, "task": job._name}
             log.warning("job %s of %s is still running after %.1f s", job.id, job._name, seconds, extra=extra)
-            self._engine.subscribers.emit("slow", job)
+            self._engine.subscribers.emit("slow", job._live_handle())
 
     def conclude(self, job: Job, value: Any, error: BaseException | None) -> None:
         """Decide what follows an attempt that has given up its slot."""
@@ -101,7 +107,7 @@ class Outcomes:
                 timeout.__cause__ = error
                 self._fail(job, Status.TIMED_OUT, timeout)
             elif error is None:
-                self._settle(job, _COMPLETED, value)
+                self._settle(job, COMPLETED, value)
             elif isinstance(error, asyncio.CancelledError):
                 self._settle(job, Status.CANCELLED, error.args[0] if error.args else None)
             else:
@@ -128,10 +134,23 @@ class Outcomes:
         job._stop = reason
         job._plain = False
         if job._task is not None:
-            job._task.cancel(message)
+            self._cancel_task(job._task, message)
         elif job._plan.thread_only:
             self._engine.threads.abandon(job)
             self._engine.end_attempt(job, None, None)
+
+    def _cancel_task(self, task: asyncio.Task[None], message: Any) -> None:
+        """Cancelling a parent cancels the child that it awaits, and so on down: too deep to recurse."""
+        pending = self._to_cancel
+        pending.append((task, message))
+        if len(pending) == 1:
+            try:
+                while pending:
+                    task, message = pending[0]
+                    task.cancel(message)
+                    pending.popleft()
+            finally:
+                pending.clear()
 
     def _fail(self, job: Job, status: Status, error: BaseException) -> None:
         engine = self._engine
@@ -147,7 +166,7 @@ class Outcomes:
         if not job._stray_threads:
             self._requeue(job)
         if engine.subscribers:
-            engine.subscribers.emit("retrying", job, error)
+            engine.subscribers.emit("retrying", job._live_handle(), error)
 
     def _requeue(self, job: Job) -> None:
         job._stop = None
@@ -156,16 +175,17 @@ class Outcomes:
     def _settle(self, job: Job, status: Status, payload: Any) -> None:
         engine = self._engine
         job._outcome = status
-        if status is _COMPLETED:
+        if status is COMPLETED:
             engine.tally.completed += 1
         else:
             engine.tally.others[status] += 1
-        if job._key is not None and job._key.successor is job:
-            job._key.successor = None  # now, so that no new submission joins a settled job
+        if not engine.subscribers:
+            job._resolve(status, payload)
+            return
+        handle = job._live_handle()
         job._resolve(status, payload)
-        if engine.subscribers:
-            failed = status is not _COMPLETED and status is not Status.CANCELLED
-            engine.subscribers.emit(status._value_, job, payload if failed else None)
+        failed = status is not COMPLETED and status is not Status.CANCELLED
+        engine.subscribers.emit(status._value_, handle, payload if failed else None)
 
     def _release(self, job: Job) -> None:
         job._phase = OVER
@@ -175,8 +195,5 @@ class Outcomes:
         if job._plan.kind == "coroutine":
             job._fn.close()
         if job._group is not None:
-            self._engine.groups.leave(job, job._group)
-        line = job._key
-        if line is not None and line.current is job and (successor := line.pass_on()) is not None:
-            successor._engine.enter_line(successor)
+            job._plan.engine.groups.leave(job, job._group)
         job._released()

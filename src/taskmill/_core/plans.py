@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections.abc import Hashable
 from types import CoroutineType, FunctionType
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from taskmill._core.engine import Engine
 
 Kind = Literal["async", "blocking", "coroutine"]
+
+_MOST_VARIANTS = 64
 
 
 def kind_of(fn: Any) -> Kind:
@@ -81,7 +84,7 @@ class Plan:
 
 
 class Planner:
-    """The plans of one queue under one set of overrides. It keeps no closure or bound object alive."""
+    """The plans of one queue under one set of overrides. Of the tasks it keeps only the last alive."""
 
     def __init__(self, engine: Engine, defaults: Options, overrides: Options) -> None:
         self._engine = engine
@@ -89,11 +92,21 @@ class Planner:
         self._overrides = overrides
         self._by_kind: dict[Kind, Plan] = {}
         self._by_spec: WeakKeyDictionary[TaskSpec, dict[Kind, Plan]] | None = None
+        self._variants: dict[Hashable, Planner] = {}
         self.last_fn: object = self
         self.last_plan: Plan
 
     def with_overrides(self, overrides: Options) -> Planner:
-        return Planner(self._engine, self._defaults, overrides)
+        """Remembered where they are plain values, since `options(timeout=5).submit(...)` makes a view per job."""
+        if any(map(callable, overrides.values())):
+            return Planner(self._engine, self._defaults, overrides)
+        chosen = tuple(overrides.items())
+        planner = self._variants.get(chosen)
+        if planner is None:
+            if len(self._variants) >= _MOST_VARIANTS:
+                self._variants.clear()
+            planner = self._variants[chosen] = Planner(self._engine, self._defaults, overrides)
+        return planner
 
     def plan(self, fn: Any) -> Plan:
         kind = kind_of(fn)

@@ -57,6 +57,11 @@ class Processes:
 
     def call(self, job: Job) -> Any:
         """Run one attempt in a process. Blocks the calling thread."""
+        task, reply = job._name, self._exchange(job)
+        del job  # the error's traceback holds this frame, and must not keep its own handle alive
+        return _unpack(task, *reply)
+
+    def _exchange(self, job: Job) -> tuple[str, bytes, str | None]:
         inside = job._inside()
         try:
             call = pickle.dumps((job._fn, job._args, job._kwargs or {}), pickle.HIGHEST_PROTOCOL)
@@ -64,7 +69,7 @@ class Processes:
             raise TypeError(f"{job._name} or its arguments cannot be pickled for a process: {error}") from error
         request = pickle.dumps((inside.id, inside.task, inside.attempt, inside.queue_name, call))
         child, cold = self._acquire(job)
-        reply = None
+        reply: tuple[str, bytes, str | None] | None = None
         try:
             if cold:
                 child.pipe.recv_bytes()
@@ -77,11 +82,12 @@ class Processes:
         except (EOFError, OSError):
             pass
         finally:
+            never_started = job in self.starting
             ending = self._release(job, child, healthy=reply is not None)
         if reply is None:
-            hint = "; a script must start its queue under `if __name__ == '__main__':`" * (cold and ending[1])
-            raise JobCrashed(f"the process that ran {job._name} {ending[0]}{hint}")
-        return _unpack(job._name, *reply)
+            hint = "; a script must start its queue under `if __name__ == '__main__':`" * never_started
+            raise JobCrashed(f"the process that ran {job._name} {ending}{hint}")
+        return reply
 
     def kill(self, job: Job) -> None:
         with self._lock:
@@ -126,9 +132,8 @@ class Processes:
             self.kill(job)
         return child, cold
 
-    def _release(self, job: Job, child: _Child, *, healthy: bool) -> tuple[str, bool]:
-        """Keep the process or end it. Returns how it ended, and whether it ever finished starting."""
-        never_started = job in self.starting
+    def _release(self, job: Job, child: _Child, *, healthy: bool) -> str:
+        """Keep the process or end it. Returns how it ended."""
         self.starting.discard(job)
         with self._lock:
             self._busy.pop(job, None)
@@ -136,7 +141,7 @@ class Processes:
             self._killed.discard(job)
             if keep:
                 self._idle.append(child)
-        return "" if keep else child.end(), never_started
+        return "" if keep else child.end()
 
 
 def _unpack(task: str, kind: str, payload: bytes, trace: str | None) -> Any:

@@ -74,6 +74,8 @@ class TaskQueue(Closable):
                 raise TypeError(f"unknown option {option!r}{hint}")
         if options.get("unique_for") is not None:
             raise TypeError("unique_for is an option of stored jobs; it needs a DurableQueue")
+        if not isinstance(middleware, Iterable):
+            raise TypeError(f"middleware must be a list of functions, got {middleware!r}")
         settings = (
             check_name("name", name),
             check_count("concurrency", concurrency),
@@ -113,7 +115,8 @@ class TaskQueue(Closable):
 
     def clear(self) -> int:
         """Cancel every waiting job, and return how many there were."""
-        return sum(job.cancel() for job in list(self._engine_here().waiting_jobs()))
+        engine = self._engine_here()
+        return sum(engine.outcomes.stop(job, Status.CANCELLED, None) for job in list(engine.waiting_jobs()))
 
     def subscribe(self, callback: Callable[[Event], object]) -> Callable[[], None]:
         """Call `callback(event)` on the loop at each step of every job. Returns a function that stops it."""

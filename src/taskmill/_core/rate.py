@@ -26,8 +26,12 @@ class RateLimit:
         """Whether a job may start. If not, `wake` is called when one may."""
         if self.available(now) > 0:
             return True
-        self.alarm.set(loop, self._expiries[0] if self._expiries else now + self._period)
+        self.wake_at_next_start(loop, now)
         return False
+
+    def wake_at_next_start(self, loop: asyncio.AbstractEventLoop, now: float) -> None:
+        """Call `wake` when the oldest start stops counting."""
+        self.alarm.set(loop, self._expiries[0] if self._expiries else now + self._period)
 
     @property
     def has_unstamped(self) -> bool:

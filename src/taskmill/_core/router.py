@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from time import monotonic
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -13,8 +13,7 @@ from taskmill._core.events import Event
 from taskmill._core.future import TaskFuture
 from taskmill._core.info import CloseReport, JobInfo, Stats
 from taskmill._core.intake import Intake
-from taskmill._core.job import Job
-from taskmill._core.keys import KeyLine
+from taskmill._core.job import READY, Job
 from taskmill._core.options import Overrides, check_callable, check_name, did_you_mean
 from taskmill._core.queue import Closable, TaskQueue
 from taskmill._core.task import spec_of, task_name
@@ -90,17 +89,17 @@ class _Routes(Backend):
             self._default: Intake | None = self._named(default)
         else:
             self._default = self._intakes[0] if len(pools) == 1 else pools.get("default")
-        self._share_keys()
+        self._link_pools()
 
-    def _share_keys(self) -> None:
-        """A key holds across pools, so moving a task cannot run one key twice."""
-        keys: dict[Hashable, KeyLine] = {}
+    def _link_pools(self) -> None:
+        """Keys and groups hold across pools, so moving a task cannot break either."""
+        engines = [intake.engine for intake in self._intakes]
+        keys, groups = engines[0].keys, engines[0].groups
         for intake in self._intakes:
-            keys.update(intake.keys)
-            intake.keys = keys
-            intake.lifetime.siblings = [other.engine for other in self._intakes]
-        for line in keys.values():
-            line.lines = keys
+            keys.update(intake.engine.keys)
+            groups.update(intake.engine.groups)
+            intake.engine.keys, intake.engine.groups = keys, groups
+            intake.lifetime.siblings = engines
 
     def _named(self, name: str) -> Intake:
         pool = self._pools.get(name)
@@ -124,13 +123,13 @@ class _Routes(Backend):
     def route(self, task: str, name: str) -> int:
         target = self._named(name)
         target.lifetime.check_thread()
-        self._moved[task] = target
         moved = 0
         for source in self._intakes:
             if source is not target and source.lifetime.is_bound:
                 jobs = [job for job in source.engine.waiting_jobs() if job._name == task and _may_move(job)]
-                _move(sorted(jobs, key=lambda job: job._submitted), source, target)
+                _move(jobs, source, target)
                 moved += len(jobs)
+        self._moved[task] = target
         return moved
 
     def check(self, overrides: Overrides | None, fn: Any) -> None:
@@ -166,7 +165,7 @@ class _Routes(Backend):
 
     def bridge(self) -> Bridge:
         if any([intake.restart_if_forked() for intake in self._intakes]):  # noqa: C419 (every pool must restart)
-            self._share_keys()
+            self._link_pools()
         bound = [intake for intake in self._intakes if intake.lifetime.is_bound]
         if not bound:
             from taskmill._core.bridge import adopt
@@ -184,6 +183,10 @@ class _Routes(Backend):
         # A job in one pool may submit to another that was idle a moment ago.
         while busy := [intake for intake in self._intakes if not intake.lifetime.is_idle()]:
             await busy[0].join()
+
+    async def finish_before_exit(self) -> None:
+        for intake in self._intakes:
+            await intake.finish_before_exit()
 
     async def close(self, timeout: float | None) -> CloseReport:
         deadline = float("inf") if timeout is None else monotonic() + timeout
@@ -212,18 +215,17 @@ def _move(jobs: list[Job], source: Intake, target: Intake) -> None:
     target.lifetime.admit_caller()
     old, new = source.engine, target.engine
     plans = [target.planner.with_overrides(job._plan.overrides).plan(job._fn) for job in jobs]
-    dues = [job._due for job in jobs]
+    places = [(job._phase == READY, job._due) for job in jobs]
     for job in jobs:
         old.outcomes.withdraw(job)
-        if job._group is not None:
-            old.groups.leave(job, job._group, admit_next=False)
     # Now, while the entries that they left behind still look stale.
     old.backlog.sweep()
     old.delays.sweep()
-    old.groups.admit_all()
     old.wake()
-    for job, plan, due in zip(jobs, plans, dues, strict=True):
+    for job, plan, (was_ready, due) in zip(jobs, plans, places, strict=True):
         job._plan, job._due, job._plain = plan, due, False
         new.hold(job)
-        if job._key is None or job._key.successor is not job:
-            new.enter_line(job)
+        if was_ready:
+            new.make_ready(job)
+        elif due and job._ahead is None:
+            new.delays.add(job)

@@ -84,6 +84,8 @@ class Threads:
             elif not caller.cancelled():
                 _discard(caller.result()[0])
             raise
+        finally:
+            del job  # a traceback may hold this frame
 
     def abandon(self, job: Job, caller: Caller | None = None) -> None:
         """Stop waiting for the thread that runs `job`."""
@@ -147,7 +149,8 @@ class Threads:
                 engine.continue_on_loop(job, value, context)
             else:
                 engine.end_attempt(job, value, error)
-            if successor is not None and not (successor._plain and not engine.subscribers):
+            # A subscriber that has just heard of `job` may have ended its successor already.
+            if successor is not None and (engine.subscribers or not successor._plain) and successor in engine.running:
                 engine.announce_start(successor)
 
     def close(self) -> list[threading.Thread]:
@@ -189,7 +192,7 @@ class Threads:
                     successor._attempts += 1
                     successor._started = monotonic()
                     successor._phase = RUNNING
-                    next_context = successor._context.copy()
+                    context = successor._context.copy()
                 elif self._closed:
                     inbox.put(None)
                 else:
@@ -199,8 +202,6 @@ class Threads:
                 self._loop_was_told = True
                 self._tell_loop()
             job = successor
-            if job is not None:
-                context = next_context
         del value, error, context  # a traceback may hold this frame
 
     def _tell_loop(self) -> None:

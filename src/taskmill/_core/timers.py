@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Collection
 from contextvars import Context
 from time import monotonic
+from weakref import WeakKeyDictionary, ref
 
 from taskmill._core.job import HELD, RUNNING, Job
 
@@ -59,8 +60,9 @@ class Deadlines:
         self._limit_of = limit_of
         self._expire = expire
         self._alarm = Alarm(self._check)
-        self._upcoming: list[tuple[float, int, int, Job]] = []
-        self._expired: dict[Job, float] = {}
+        # Weak, since a finished job that is kept alive keeps its result, and does not log an unretrieved error.
+        self._upcoming: list[tuple[float, int, int, ref[Job]]] = []
+        self._expired: WeakKeyDictionary[Job, float] = WeakKeyDictionary()
         self.next_scan = math.inf
 
     def watch(self, loop: asyncio.AbstractEventLoop, deadline: float) -> None:
@@ -80,8 +82,9 @@ class Deadlines:
             self._scan()
         upcoming = self._upcoming
         while upcoming and upcoming[-1][0] <= now:
-            _, _, attempt, job = upcoming.pop()
-            if job._phase != RUNNING or job._attempts != attempt:
+            _, _, attempt, weak_job = upcoming.pop()
+            job = weak_job()
+            if job is None or job._phase != RUNNING or job._attempts != attempt:
                 continue
             deadline = job._started + self._limit_of(job)
             if deadline > now:  # the attempt's clock was restarted
@@ -89,14 +92,13 @@ class Deadlines:
             else:
                 self._expired[job] = job._started
                 self._expire(job)
-        self._expired = {job: start for job, start in self._expired.items() if job._phase == RUNNING}
         self._alarm.set(self._loop, min(self.next_scan, upcoming[-1][0] if upcoming else math.inf))
 
     def _scan(self) -> None:
         self.next_scan = math.inf
         self._upcoming = sorted(
             (
-                (job._started + limit, position, job._attempts, job)
+                (job._started + limit, position, job._attempts, ref(job))
                 for position, job in enumerate(self._running)
                 if (limit := self._limit_of(job)) < math.inf and self._expired.get(job) != job._started
             ),
