@@ -31,6 +31,11 @@ def pytest_asyncio_loop_factories(config, item):
     return LOOPS if item.path.is_relative_to(CORE_TESTS) else dict([*LOOPS.items()][-1:])
 
 
+def pytest_configure(config):
+    # Hypothesis asks the collector who refers to its generator, and frozen objects are left out of the answer.
+    config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random` was passed")
+
+
 def pytest_collection_finish(session):
     gc.collect()
     gc.freeze()  # so that the collection after each test skips everything imported

@@ -9,7 +9,7 @@ import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
-from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 from taskmill._core.backend import Args, Kwargs
 from taskmill._core.blocking_future import BlockingFuture
@@ -64,6 +64,26 @@ class BlockingQueue:
         calls: list[tuple[Args, Kwargs]] = [((item,), None) for item in listed]
         return self._submit(fn, calls, lambda: backend.submit_many(overrides, fn, listed))
 
+    # fmt: off
+    @overload
+    def map(
+        self, fn: Callable[[Item], Awaitable[T]], items: Iterable[Item], /, *, ordered: bool = ...,
+        return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
+        progress: bool | str = ..., total: int | None = ...,
+    ) -> Generator[T, None, None]: ...
+    @overload
+    def map(
+        self, fn: Callable[[Item], T], items: Iterable[Item], /, *, ordered: bool = ...,
+        return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
+        progress: bool | str = ..., total: int | None = ...,
+    ) -> Generator[T, None, None]: ...
+    @overload
+    def map(
+        self, fn: Callable[[Item], Any] | str, items: Iterable[Item], /, *, ordered: bool = ...,
+        return_exceptions: bool = ..., with_input: bool = ...,
+        progress: bool | str = ..., total: int | None = ...,
+    ) -> Generator[Any, None, None]: ...
+    # fmt: on
     def map(
         self,
         fn: Callable[[Item], Any] | str,

@@ -174,7 +174,7 @@ def _finish_at_exit() -> None:
     import multiprocessing.util  # noqa: F401
 
     if threading.main_thread().is_alive():
-        threading._register_atexit(_join_adopted)  # type: ignore[attr-defined]
+        threading._register_atexit(_join_adopted, getattr(sys.modules["__main__"], "__file__", None))  # type: ignore[attr-defined]
     atexit.register(_close_adopted)
 
 
@@ -183,7 +183,10 @@ def _ended_badly() -> bool:
     return hasattr(sys, "last_value") and not hasattr(sys, "ps1")
 
 
-def _join_adopted() -> None:
+def _join_adopted(script: str | None) -> None:
+    if script is not None:
+        # Python drops this when the script's last line has run, and a new job process finds its tasks by it.
+        vars(sys.modules["__main__"]).setdefault("__file__", script)
     if _state.background is not None and not _ended_badly():
         for backend in list(_state.adopted):
             _state.background.run(backend.finish_before_exit)

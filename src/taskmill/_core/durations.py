@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from datetime import timedelta
 
 Duration = float | timedelta | str
@@ -22,7 +23,7 @@ _LONGEST_TEXT = 100
 def to_seconds(name: str, value: object, *, positive: bool = False, endless: bool = False) -> float:
     """Check a duration and return it in seconds. `name` is what the error calls it."""
     if isinstance(value, (int, float)) and not isinstance(value, bool):
-        seconds = float(value)
+        seconds = math.inf if value > sys.float_info.max else float(max(value, -1))
     elif isinstance(value, timedelta):
         seconds = value.total_seconds()
     elif isinstance(value, str):

@@ -90,7 +90,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """The end of an error message: a suggestion, or nothing."""
     from difflib import get_close_matches
 
-    matches = get_close_matches(word, list(known), n=1)
+    names = list(known)
+    plural = word.removesuffix("y") + "ies"  # by its letters alone, "retry" is closer to "retry_on"
+    matches = [plural] if plural in names else get_close_matches(word, names, n=1)
     return f"; did you mean {matches[0]!r}?" if matches else ""
 
 
