@@ -42,6 +42,7 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.runner = asyncio.Runner(loop_factory=new_loop)
         self.router = None
+        self.submissions = 0  # unlike the handles, this does not depend on timing, so preconditions may read it
         self.handles = []
         self.settled = {}
         self.events = []
@@ -115,7 +116,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(observed=st.booleans())
     def subscribe(self, observed):
-        if observed and not self.handles and not self.pools[0]._backend.engine.subscribers:
+        if observed and not self.submissions and not self.pools[0]._backend.engine.subscribers:
             self.router.subscribe(lambda event: self.events.append((event.job.id, event.kind)))
 
     @rule(jobs=st.lists(st.tuples(behaviours, job_options, job_options), min_size=1, max_size=4))
@@ -131,9 +132,10 @@ class Machine(RuleBasedStateMachine):
                 else:
                     assert not self.closed
 
+        self.submissions += len(jobs)
         self.on_loop(submit_all)
 
-    @precondition(lambda self: self.handles)
+    @precondition(lambda self: self.submissions)
     @rule(index=some_handle, how=st.sampled_from(["cancel", "abort"]))
     def stop(self, index, how):
         handle = self.handles[index % len(self.handles)]
@@ -158,7 +160,7 @@ class Machine(RuleBasedStateMachine):
     def route(self, pool, blocking):
         self.on_loop(lambda: self.router.route(self.blocking_work if blocking else self.work, pool))
 
-    @precondition(lambda self: len(self.handles) > 15)
+    @precondition(lambda self: self.submissions > 10)
     @rule(timeout=st.sampled_from([0, 0.002]))
     def close(self, timeout):
         self.closed = True

@@ -201,6 +201,7 @@ class Engine:
                 if job._phase != READY:
                     continue
             self.start(job, now)
+            del job  # as in `start`
             now = monotonic()
             if now > turn_ends:
                 return True
@@ -237,6 +238,7 @@ class Engine:
                 job._task = task
                 if job._stop is not None:  # it stopped itself, before there was a task to cancel
                     task.cancel()
+            del job, task  # on 3.12 the traceback of an error in the first step holds this frame
             return
         else:
             # Made directly, so that the application's task factory cannot run it inside this call.
