@@ -13,6 +13,7 @@ from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 from taskmill._core.backend import Args, Kwargs
 from taskmill._core.blocking_future import BlockingFuture
+from taskmill._core.bridge import Bridge
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.future import TaskFuture
 from taskmill._core.mapping import bar_label, known_total
@@ -135,7 +136,7 @@ class BlockingQueue:
             bridge = self._backend.bridge()
             bound = functools.partial(method, *args, **kwargs)
             result = bridge.run(bound) if inspect.iscoroutinefunction(method) else bridge.call(bound)
-            return self._wrap([lambda: result])[0] if isinstance(result, TaskFuture) else result
+            return self._wrap(bridge, [lambda: result])[0] if isinstance(result, TaskFuture) else result
 
         return call
 
@@ -152,10 +153,9 @@ class BlockingQueue:
         makers = self._backend.submit_from_thread(self._queue._overrides, fn, calls)
         if makers is None:
             makers = [functools.partial(_same, handle) for handle in bridge.run(on_loop)]
-        return self._wrap(makers)
+        return self._wrap(bridge, makers)
 
-    def _wrap(self, makers: list[Any]) -> list[BlockingFuture[Any]]:
-        bridge = self._backend.bridge()
+    def _wrap(self, bridge: Bridge, makers: list[Any]) -> list[BlockingFuture[Any]]:
         futures: list[BlockingFuture[Any]] = []
         for make_handle in makers:
             futures.append(BlockingFuture(bridge, on_demand=self._backend.watches_on_demand))

@@ -78,7 +78,8 @@ class BlockingFuture(concurrent.futures.Future[T]):
         super().add_done_callback(fn)
 
     def result(self, timeout: float | None = None) -> T:
-        self.exception(timeout)
+        if self.exception(timeout) is None:
+            return self._result  # type: ignore[return-value]  # final now, so it needs no second lock
         return super().result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:

@@ -218,8 +218,7 @@ class Lifetime:
         engine = self._engine
         patience = _EXIT_SECONDS
         if (processes := engine.used_processes()) is not None:
-            threads.append(threading.Thread(target=processes.close, name="taskmill-cleanup", daemon=True))
-            threads[-1].start()
+            await processes.close_gently()
             patience = UNWIND_SECONDS
         deadline = monotonic() + patience
         while (alive := sum(thread.is_alive() for thread in threads)) and monotonic() < deadline + (

@@ -36,10 +36,23 @@ if TYPE_CHECKING:
 TURN_SECONDS = 0.002
 """How long the queue keeps the loop before it lets others have a turn."""
 
+# A hundred tasks made at once allocate enough to set off the garbage collector every time, which costs short
+# jobs a quarter of their speed. So while the loop comes round quickly anyway, tasks are made in smaller waves.
+_WAVE = 48
+_QUICK_TURN_SECONDS = 0.0005
+
+_CAN_START_EAGERLY = sys.version_info >= (3, 12)
 _TASK_NAME = "taskmill-job"
 
 
 class Engine:
+    # With this many attributes, Python's own fast lookup gives up.
+    __slots__ = (
+        "__dict__", "_last_wave", "_processes", "_pump_context", "_unstepped", "after_pump", "backlog", "concurrency",
+        "delays", "front", "gated", "groups", "held", "keeper", "keys", "loans", "loop", "middleware", "name",
+        "outcomes", "paused", "pump_is_due", "rate", "ready", "running", "slots", "subscribers", "tally", "threads",
+        "timeouts", "turn_ends", "warnings",
+    )  # fmt: skip
     loop: asyncio.AbstractEventLoop
     front: Submitter
     """What `current_job().queue` gives."""
@@ -80,6 +93,7 @@ class Engine:
         self.keeper: Task[Any] | None = None
         """Lives as long as the queue is open. Its cancellation is how the loop's end is noticed."""
         self._unstepped: list[Job] = []
+        self._last_wave = 0.0
         self._pump_context = Context()
         self._processes: list[Processes] = []
 
@@ -90,6 +104,11 @@ class Engine:
 
             self._processes.append(Processes(self.name))
         return self._processes[0]  # if two threads raced, both use the first
+
+    @property
+    def is_starting_jobs(self) -> bool:
+        """Whether this pump has started jobs, and another follows on the next loop turn."""
+        return bool(self._unstepped)
 
     def used_processes(self) -> Processes | None:
         return self._processes[0] if self._processes else None
@@ -180,6 +199,8 @@ class Engine:
         running, backlog, threads = self.running, self.backlog, self.threads
         now = monotonic()
         turn_ends = now + TURN_SECONDS
+        unstepped = self._unstepped
+        wave = _WAVE if now - self._last_wave < _QUICK_TURN_SECONDS else sys.maxsize
         job: Job | None
         while self.ready:
             if self.gated:
@@ -203,9 +224,11 @@ class Engine:
             self.start(job, now)
             del job  # as in `start`
             now = monotonic()
-            if now > turn_ends:
+            if now > turn_ends or len(unstepped) >= wave:
+                self._last_wave = now
                 return True
-        return bool(self._unstepped) or (self.rate is not None and self.rate.has_unstamped)
+        self._last_wave = now
+        return bool(unstepped) or (self.rate is not None and self.rate.has_unstamped)
 
     def _next_through_gates(self, now: float) -> Job | None:
         rate = self.rate
@@ -228,12 +251,12 @@ class Engine:
             self.timeouts.watch(self.loop, now + plan.timeout)
         if plan.thread_only:
             self.threads.start(job, job._context.copy())
-        elif sys.version_info >= (3, 12) and in_pump and not self.subscribers:
+        elif _CAN_START_EAGERLY and in_pump and not self.subscribers:
             if not job._plain:
                 self.announce_start(job)
             # The first step runs now, so a job that never waits is over without a loop turn.
             coroutine = run_attempt(self, job)
-            task = Task(coroutine, loop=self.loop, name=_TASK_NAME, context=job._context.copy(), eager_start=True)
+            task = Task(coroutine, loop=self.loop, name=_TASK_NAME, context=job._context.copy(), eager_start=True)  # type: ignore[call-arg, unused-ignore]
             if job._phase == RUNNING:
                 job._task = task
                 if job._stop is not None:  # it stopped itself, before there was a task to cancel
@@ -306,8 +329,9 @@ class Engine:
     def _end_stillborn_attempts(self) -> None:
         jobs, self._unstepped = self._unstepped, []
         for job in jobs:
-            if job._task is not None:
-                self._end_if_stillborn(job, job._task)
+            task = job._task
+            if task is not None and task.done():
+                self._end_if_stillborn(job, task)
 
     def _end_if_stillborn(self, job: Job, task: Task[None]) -> None:
         """A task that is cancelled before its first step runs none of its code, not even `finally`."""

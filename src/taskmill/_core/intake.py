@@ -162,7 +162,7 @@ class Intake(Backend):
         return max(4 * self.engine.concurrency, 16)
 
     def _caller_may_run(self, overrides: Overrides | None, fn: Any) -> bool:
-        placement = {**self.plan_for(overrides, fn).placement, **(overrides.placement if overrides else {})}
+        placement = _placement_of(self.plan_for(overrides, fn), overrides)
         engine = self.engine
         return not (engine.paused or engine.rate or placement.get("delay") or placement.get("group"))
 
@@ -234,10 +234,10 @@ class Intake(Backend):
     ) -> list[MakeHandle] | None:
         plan = self.plan_for(overrides, fn)
         engine = self.engine
-        promised = engine.ready + len(engine.held) + self.bridge().backlog + len(calls)
+        promised = engine.ready + len(engine.held) + (self._bridge or self.bridge()).backlog + len(calls)
         if self._open_loop is None or promised > self.max_waiting or not plan.plain:
             return None
-        if any(map(callable, (*plan.placement.values(), *(overrides.placement.values() if overrides else ())))):
+        if (placement := _placement_of(plan, overrides)) and any(map(callable, placement.values())):
             return None  # a key or group function may raise, and the caller must hear of it
         offer: Callable[..., Any] = self.offer
         return [functools.partial(offer, overrides, fn, args, kwargs, _FORCED) for args, kwargs in calls]
@@ -265,3 +265,7 @@ class Intake(Backend):
     async def close(self, timeout: float | None) -> CloseReport:
         self.begin_closing(resume=timeout != 0)
         return await self.lifetime.close(float("inf") if timeout is None else monotonic() + timeout)
+
+
+def _placement_of(plan: Plan, overrides: Overrides | None) -> Options:
+    return plan.placement if overrides is None else {**plan.placement, **overrides.placement}

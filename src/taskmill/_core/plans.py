@@ -23,6 +23,8 @@ _MOST_VARIANTS = 64
 
 def kind_of(fn: Any) -> Kind:
     """Whether `fn` is called on the loop, called on a thread, or is a coroutine object already."""
+    if type(fn) is FunctionType and fn.__code__.co_flags & inspect.CO_COROUTINE:
+        return "async"  # the usual case, without the cost of `inspect`
     target = innermost(fn)
     if not callable(target):
         if isinstance(target, CoroutineType):

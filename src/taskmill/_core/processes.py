@@ -6,6 +6,7 @@ the job is killing the process, which ends the thread's wait.
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import multiprocessing
 import pickle
@@ -18,6 +19,9 @@ from taskmill._core import process_main
 from taskmill._core.errors import JobCrashed
 from taskmill._core.job import Job
 from taskmill._core.task import innermost
+
+_EXIT_SECONDS = 0.2
+"""How long a process gets to exit by itself before it is killed."""
 
 
 class RemoteTraceback(Exception):
@@ -32,10 +36,10 @@ class _Child:
         with far_end:
             self.process.start()
 
-    def end(self) -> str:
+    def end(self, patience: float = _EXIT_SECONDS) -> str:
         """Make sure that the process is gone, and say how it ended."""
         self.pipe.close()
-        self.process.join(0.2)
+        self.process.join(patience)
         self.process.kill()
         self.process.join()
         code = self.process.exitcode or 0
@@ -103,13 +107,27 @@ class Processes:
 
     def close(self) -> None:
         """End the idle processes. Blocks until they are gone."""
+        for child in self._dismiss():
+            child.end()
+
+    async def close_gently(self) -> None:
+        """`close`, without holding up the loop while they exit."""
+        children = self._dismiss()
+        deadline = monotonic() + 2 * _EXIT_SECONDS
+        try:
+            while any(child.process.is_alive() for child in children) and monotonic() < deadline:
+                await asyncio.sleep(0.002)
+        finally:
+            for child in children:
+                child.end(patience=0)
+
+    def _dismiss(self) -> list[_Child]:
         with self._lock:
             self._closed = True
             children, self._idle = self._idle, []
         for child in children:
             child.pipe.close()
-        for child in children:
-            child.end()
+        return children
 
     def _acquire(self, job: Job) -> tuple[_Child, bool]:
         while True:

@@ -14,6 +14,7 @@ class Room:
         self._engine = engine
         self._lifetime = lifetime
         self._blocked: deque[asyncio.Future[None]] = deque()
+        self._worth_waking = min(max_waiting // 4, 256)
         self.max_waiting = max_waiting
         engine.after_pump.append(self.wake_blocked)
 
@@ -47,7 +48,10 @@ class Room:
     def wake_blocked(self) -> None:
         blocked = self._blocked
         if blocked:
-            room = len(blocked) if self._lifetime.closing.is_set() else self.free()
+            if self._lifetime.closing.is_set():
+                room = len(blocked)
+            elif (room := self.free()) < self._worth_waking and self._engine.is_starting_jobs:
+                return  # more room is on its way, and a wake-up costs as much as several jobs
             while blocked and (room or blocked[0].done()):
                 if not (turn := blocked.popleft()).done():
                     turn.set_result(None)
