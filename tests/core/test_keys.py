@@ -129,3 +129,15 @@ async def test_a_shared_error_is_logged_only_if_no_handle_retrieves_it(loop_erro
     gc.collect()
     assert len(loop_errors) == (not retrieved)
     loop_errors.clear()
+
+
+async def test_cancelling_a_delayed_rerun_leaves_other_delayed_jobs_counted(gate):
+    async with TaskQueue() as queue:
+        await queue.options(key="k").submit(gate.job)
+        await gate.reached()
+        other = await queue.options(delay=600).submit(echo)
+        (await queue.options(key="k", rerun=True, delay=600).submit(gate.job)).cancel()
+        counted = queue._backend.engine.delays.count
+        other.cancel()
+        gate.open()
+    assert counted == 1
