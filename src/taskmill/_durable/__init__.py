@@ -1,0 +1,1 @@
+"""Stored jobs: `DurableQueue` submits and inspects them, and `Worker` runs them."""

@@ -1,0 +1,113 @@
+"""Writes verdicts to the store in batches, and keeps trying until they are written."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
+from taskmill._durable.site import Site
+from taskmill._durable.wakeup import Wakeup
+from taskmill._stores.errors import StoreError, StoreUnavailable
+from taskmill._stores.procedures import finishing
+from taskmill._stores.procedures.finishing import Verdict, Written, error_json
+from taskmill._stores.sql import Procedure, Row
+
+log = logging.getLogger("taskmill.worker")
+
+_PER_COMMIT = 2000
+_BYTES_PER_COMMIT = 16 << 20
+_RETRY_SECONDS = 0.1
+
+
+class Entry(NamedTuple):
+    verdict: Verdict
+    group: str | None
+    is_simple: bool
+    """A completion whose row nobody else has reason to hold, so that it can be written without looking first."""
+    progress: Row | None
+
+
+class Recorder:
+    def __init__(self, site: Site, on_written: Callable[[], None]) -> None:
+        self._site = site
+        self._on_written = on_written
+        self._entries: list[Entry] = []
+        self._wakeup = Wakeup()
+        self.unwritten: dict[str, int] = {}
+        """The token of each job whose verdict is not yet in the store."""
+
+    def add(self, entry: Entry) -> None:
+        if not self._entries:
+            self._wakeup.set()
+        self._entries.append(entry)
+        self.unwritten[entry[0][0]] = entry[0][1]
+
+    def add_verdict(self, verdict: Verdict) -> None:
+        self.add(Entry(verdict, None, False, None))
+
+    async def run(self) -> None:
+        locked: list[Entry] = []
+        while True:
+            if not self._entries:
+                await self._wakeup.wait(_RETRY_SECONDS if locked else None)
+            batch = locked + self._take()
+            locked = await self._write(batch) if batch else []
+
+    def _take(self) -> list[Entry]:
+        batch = self._entries[:_PER_COMMIT]
+        size = sum([len(entry[0][4] or "") for entry in batch])
+        count = len(batch) if size <= _BYTES_PER_COMMIT else max(1, len(batch) * _BYTES_PER_COMMIT // size)
+        del self._entries[:count]
+        return batch[:count]
+
+    async def _write(self, batch: list[Entry]) -> list[Entry]:
+        """Returns the entries whose rows were locked."""
+        store = self._site.session.store
+        careful = False
+        while True:
+            try:
+                written = await store.write(_record(batch, careful))
+                break
+            except StoreUnavailable as error:
+                self._site.complain(error)
+                careful = True
+                await asyncio.sleep(_RETRY_SECONDS)
+            except Exception as error:
+                if len(batch) > 1:  # one bad row must fail only its own job
+                    return await self._write(batch[: len(batch) // 2]) + await self._write(batch[len(batch) // 2 :])
+                return await self._write_refusal(batch[0], error)
+        locked = {verdict.id for verdict in written.locked}
+        unwritten = self.unwritten
+        for entry in batch:
+            id, token = entry[0][:2]
+            if unwritten.get(id) == token and id not in locked:
+                del unwritten[id]
+        store.hint("done")
+        if written.requeued:
+            store.hint("work")
+        if written.signalled:
+            store.hint("chores")
+        self._on_written()
+        return [entry for entry in batch if entry.verdict.id in locked] if locked else []
+
+    async def _write_refusal(self, entry: Entry, error: Exception) -> list[Entry]:
+        id, token, _, detail, *_ = entry.verdict
+        if detail == StoreError.__name__ and entry.progress is None:
+            self._site.complain(error)  # not even the refusal can be written, so the fault is the store's
+            return [entry]
+        log.error("the store refused the outcome of job %s: %s", id, error, extra={"job_id": id})
+        refusal = Verdict(id, token, "failed", "StoreError", error_json("StoreError", str(error)))
+        left = await self._write([Entry(refusal, None, False, None)])
+        return [entry] if left else []
+
+
+def _record(batch: list[Entry], careful: bool) -> Procedure[Written]:
+    yield from finishing.report_progress(
+        list({entry[3][0]: entry[3] for entry in batch if entry[3] is not None}.values())
+    )
+    if careful or not all(entry[2] for entry in batch):
+        return (yield from finishing.write_verdicts([entry[0] for entry in batch]))
+    signalled = yield from finishing.finish([entry[0][:5] for entry in batch], [entry[1] for entry in batch])
+    return Written([], False, signalled)

@@ -1,0 +1,130 @@
+"""One value to JSON and back, by its annotation, refusing what would not come back as it went in."""
+
+import dataclasses
+import math
+import reprlib
+import sys
+import typing
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+_SCALARS: frozenset[type] = frozenset({int, str, bool, type(None)})
+
+
+def _is_model(kind: object) -> bool:
+    pydantic = sys.modules.get("pydantic")
+    return pydantic is not None and isinstance(kind, type) and issubclass(kind, pydantic.BaseModel)
+
+
+def _mentions_model(annotation: object) -> bool:
+    return _is_model(annotation) or any(map(_mentions_model, typing.get_args(annotation)))
+
+
+def _encode_other(value: Any) -> Any:
+    if _is_model(type(value)):
+        return msgspec.Raw(value.model_dump_json(by_alias=True, round_trip=True))
+    if isinstance(value, PurePath):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def _decode_other(kind: Any, value: Any) -> Any:
+    if _is_model(kind):
+        return kind.model_validate_json(to_json(value))
+    if isinstance(kind, type) and issubclass(kind, PurePath):
+        return kind(value)
+    return value  # msgspec then checks that it is an instance
+
+
+to_json = msgspec.json.Encoder(enc_hook=_encode_other).encode
+from_json = msgspec.json.Decoder().decode
+
+
+class ValueCodec:
+    decode: Callable[[Any], Any]
+
+    def __init__(self, annotation: Any) -> None:
+        self.is_typed = annotation is not Any and annotation is not object
+        try:
+            if _mentions_model(annotation):
+                self.decode = sys.modules["pydantic"].TypeAdapter(annotation).validate_json
+            else:
+                self.decode = msgspec.json.Decoder(annotation if self.is_typed else Any, dec_hook=_decode_other).decode
+        except (TypeError, NameError):
+            # No decoder can be made for this annotation, so only plain JSON values will pass the check.
+            self.is_typed = False
+            self.decode = from_json
+        self.safe_types: frozenset[type] = _SCALARS
+        """Values of these types need no check, and no decoder but the plain one."""
+        if self.is_typed:
+            is_union = typing.get_origin(annotation) in (typing.Union, type(int | str))
+            members = typing.get_args(annotation) if is_union else (annotation,)
+            self.safe_types = frozenset(kind for kind in _SCALARS if any(kind is member for member in members))
+
+    def encode(self, value: Any, what: str, limit: int) -> bytes:
+        """`what` names the value in the error."""
+        try:
+            encoded = to_json(value)
+        except Exception as error:
+            raise TypeError(f"{what} cannot be stored: {error}") from None
+        if len(encoded) > limit:
+            raise too_large(what, len(encoded), limit)
+        if type(value) not in self.safe_types:
+            try:
+                difference = _difference(value, self.decode(encoded))
+            except Exception as error:
+                reason = " ".join(str(error).split())[:300]
+                raise TypeError(f"{what} cannot be stored: it does not fit its annotation ({reason})") from None
+            if difference is not None:
+                hint = "" if self.is_typed else "; annotate it with its type, or pass plain JSON values"
+                raise TypeError(f"{what} cannot be stored: {difference}{hint}")
+        return encoded
+
+
+def too_large(what: str, size: int, limit: int) -> ValueError:
+    return ValueError(
+        f"{what} cannot be stored: {size:,} bytes of JSON is over the limit of {limit:,}; "
+        "store the data elsewhere and pass a reference, or raise max_payload"
+    )
+
+
+def _difference(sent: Any, received: Any) -> str | None:
+    # Equality alone misses an enum that became a string. Both comparisons run in C, so try them first.
+    if type(sent) is type(received) and sent == received and repr(sent) == repr(received):
+        return None
+    return _first_difference(sent, received)
+
+
+def _first_difference(sent: Any, received: Any) -> str | None:
+    if type(sent) is type(received):
+        ours, theirs = _parts(sent), _parts(received)
+        if ours is not None and theirs is not None and len(ours) == len(theirs):
+            return next(filter(None, map(_first_difference, ours, theirs)), None)
+        if sent == received or (hasattr(sent, "utcoffset") and sent.isoformat() == received.isoformat()):
+            return None
+    elif type(sent) is int and type(received) is float and sent == received:
+        return None
+    if isinstance(sent, float) and not math.isfinite(sent):
+        return f"JSON has no {sent}"
+    if type(sent) is type(received) or type(received) is type(None):
+        return f"{reprlib.repr(sent)} would come back as {reprlib.repr(received)}"
+    return f"the {type(sent).__name__} {reprlib.repr(sent)} would come back as a {type(received).__name__}"
+
+
+def _parts(value: Any) -> list[Any] | None:
+    if isinstance(value, (list, tuple)):
+        return list(value)
+    if isinstance(value, Mapping):
+        return [*value.keys(), *value.values()]
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=to_json)
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, msgspec.Struct):
+        return list(msgspec.structs.astuple(value))
+    if _is_model(type(value)):
+        return [*vars(value).values(), value.__pydantic_extra__, value.__pydantic_private__]
+    return None

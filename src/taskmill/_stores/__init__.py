@@ -1,0 +1,1 @@
+"""The databases that keep jobs, and all the SQL."""

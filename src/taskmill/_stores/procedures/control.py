@@ -1,0 +1,131 @@
+"""Changes made by hand: abort, retry, queue settings, routes and pool sizes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from taskmill._stores.procedures.common import COORDINATE, FINAL, ROUTED_QUEUE, signal, sort_key
+from taskmill._stores.procedures.finishing import finish
+from taskmill._stores.sql import Procedure, Sql
+
+_LOCK = Sql("""
+    SELECT id, token, status, group_name, task, job_key FROM taskmill_jobs WHERE id {any ids} ORDER BY id
+    {postgres FOR NO KEY UPDATE}""")
+_ASK_TO_STOP = Sql("UPDATE taskmill_jobs SET abort_requested = 1 WHERE id {any ids}")
+_GIVE_KEY_BACK = Sql("""
+    UPDATE taskmill_jobs SET holds_key = 1 WHERE COALESCE(finished_at, 0) = 0
+    AND id {among}(
+        SELECT parent FROM taskmill_edges WHERE child {any ids} AND kind = 'follows' AND pending + 0 = 1){end}
+    AND NOT EXISTS (SELECT 1 FROM taskmill_jobs other WHERE holds_key = 1
+                    AND other.job_key = taskmill_jobs.job_key AND other.task = taskmill_jobs.task)""")
+_FAILED_DEPENDANTS = Sql("""
+    WITH RECURSIVE dependants (id) AS (
+        SELECT value {postgres COLLATE "C"} FROM {each ids}
+        UNION
+        SELECT e.child FROM dependants d CROSS JOIN taskmill_edges e
+        WHERE e.parent {is d.id} AND (SELECT detail FROM taskmill_jobs WHERE id = e.child) = 'DependencyFailed'
+    ) SELECT id FROM dependants""")
+_FREE_EXPIRED_KEY = Sql("""
+    UPDATE taskmill_jobs SET holds_key = 0, detail = ''
+    WHERE holds_key = 1 AND job_key = :key AND task = :task AND finished_at + unique_for + 0 <= {now}""")
+_HOLDER = Sql("SELECT id FROM taskmill_jobs WHERE holds_key = 1 AND job_key = :key AND task = :task")
+# A job that was never given to a worker still needs its task's defaults.
+_NEVER_ROUTED = """COALESCE(options, '') LIKE '%"by_name":%'"""
+_REVIVE = Sql(f"""
+    UPDATE taskmill_jobs
+    SET status = CASE WHEN {_NEVER_ROUTED} THEN 'unrouted' ELSE 'held' END,
+        detail = CASE WHEN {_NEVER_ROUTED} THEN '' ELSE 'dependency' END,
+        queue = {ROUTED_QUEUE},
+        outcome = NULL, finished_at = NULL, retries_used = 0, crashes = 0,
+        holds_key = CASE WHEN job_key IS NULL THEN 0 ELSE 1 END
+    WHERE id {{any ids}}""")
+_FORGET_PROGRESS = Sql("DELETE FROM taskmill_progress WHERE job_id {any ids}")
+_ADD_QUEUE = Sql("INSERT INTO taskmill_queues (name) VALUES (:queue) ON CONFLICT DO NOTHING")
+_SET = {
+    column: Sql(
+        f"""UPDATE taskmill_queues SET {column} = :value
+            WHERE name = :queue AND NOT COALESCE({column} = :value, false) RETURNING 1"""
+    )
+    for column in ("paused", "ordering", "running_limit", "rate_starts", "rate_period")
+}
+_REFILE = Sql(f"""
+    UPDATE taskmill_jobs SET queue = :queue, sort_key = {sort_key(":queue")} WHERE id {{among}}(
+        SELECT id FROM taskmill_jobs WHERE id {{any ids}} AND {{state}} <> 'running' AND COALESCE(finished_at, 0) = 0
+        {{postgres FOR NO KEY UPDATE SKIP LOCKED}}){{end}}
+    RETURNING 1""")
+_ROUTE = Sql(
+    "INSERT INTO taskmill_routes VALUES (:task, :queue) ON CONFLICT (task) DO UPDATE SET queue = excluded.queue"
+)
+_UNROUTE = Sql("DELETE FROM taskmill_routes WHERE task = :task")
+_RESIZE = Sql("""
+    INSERT INTO taskmill_resizes VALUES (:worker, :queue, :slots)
+    ON CONFLICT (worker, queue) DO UPDATE SET slots = excluded.slots""")
+
+
+def abort(ids: list[str], *, running_too: bool = True) -> Procedure[int]:
+    """Cancel the waiting jobs, and ask the workers of running ones to stop them. Returns how many."""
+    yield COORDINATE()
+    jobs = [job for job in (yield _LOCK(ids=ids)) if job[2] not in FINAL]
+    running = [job[0] for job in jobs if job[2] == "running" and running_too]
+    waiting = [job for job in jobs if job[2] != "running"]
+    if running:
+        yield _ASK_TO_STOP(ids=running)
+    yield from finish([(job[0], job[1], "cancelled", "", None) for job in waiting], [job[3] for job in waiting])
+    if keyed := [job[0] for job in waiting if job[5] is not None]:
+        yield _GIVE_KEY_BACK(ids=keyed)
+    return len(running) + len(waiting)
+
+
+def retry(ids: list[str]) -> Procedure[dict[str, str | None]]:
+    """Put jobs that did not complete back in line, with the dependants that failed for them.
+
+    Returns, for each of `ids` that exists, `None` or why it cannot be retried.
+    """
+    yield COORDINATE()
+    refusals: dict[str, str | None] = {}
+    batch = ids
+    for _ in ("asked for", "their dependants"):
+        plain, revived = [], []
+        for id, _, status, _, task, key in (yield _LOCK(ids=batch)):
+            refusals[id] = None
+            if status == "completed" or status not in FINAL:
+                refusals[id] = f"it is {status if status in ('completed', 'running') else 'waiting'}"
+            elif key is None:
+                plain.append(id)
+            else:
+                yield _FREE_EXPIRED_KEY(key=key, task=task)
+                if holder := (yield _HOLDER(key=key, task=task)):
+                    refusals[id] = f"its key {key!r} is now held by job {holder[0][0]}"
+                else:
+                    yield _REVIVE(ids=[id])
+                    revived.append(id)
+        revived += plain
+        if not revived:
+            break
+        yield _REVIVE(ids=plain)
+        yield _FORGET_PROGRESS(ids=revived)
+        yield from signal("job", revived)
+        batch = [id for (id,) in (yield _FAILED_DEPENDANTS(ids=revived)) if id not in refusals]
+    return {id: refusals[id] for id in ids if id in refusals}
+
+
+def configure(queue: str, columns: dict[str, Any]) -> Procedure[list[str]]:
+    """Returns the columns that changed."""
+    yield _ADD_QUEUE(queue=queue)
+    changed = []
+    for column, value in columns.items():
+        if (yield _SET[column](queue=queue, value=value)):
+            changed.append(column)
+    return changed
+
+
+def refile(ids: Sequence[str], queue: str) -> Procedure[int]:
+    """Put waiting jobs in `queue`, at the place that its order gives them."""
+    return len((yield _REFILE(ids=list(ids), queue=queue)))
+
+
+def route(task: str, queue: str | None) -> Procedure[None]:
+    yield _UNROUTE(task=task) if queue is None else _ROUTE(task=task, queue=queue)
+
+
+def resize(worker: str, queue: str, slots: int) -> Procedure[None]:
+    yield _RESIZE(worker=worker, queue=queue, slots=slots)
