@@ -51,7 +51,7 @@ class Engine:
         "__dict__", "_last_wave", "_processes", "_pump_context", "_unstepped", "after_pump", "backlog", "concurrency",
         "delays", "front", "gated", "groups", "held", "keeper", "keys", "loans", "loop", "middleware", "name",
         "outcomes", "paused", "pump_is_due", "rate", "ready", "running", "slots", "subscribers", "tally", "threads",
-        "timeouts", "turn_ends", "warnings",
+        "timeouts", "turn_ends", "warnings", "wave",
     )  # fmt: skip
     loop: asyncio.AbstractEventLoop
     front: Submitter
@@ -79,6 +79,8 @@ class Engine:
         """Whether a start needs more than a free slot: there is a rate, or a slot is on loan."""
         self.pump_is_due = False
         self.turn_ends = 0.0
+        self.wave = sys.maxsize
+        """How many jobs the next pump will start at most. Submitting further ahead only adds to the garbage."""
         self.after_pump: list[Callable[[], None]] = []
         self.subscribers = Subscribers()
         self.tally = Tally()
@@ -191,6 +193,8 @@ class Engine:
             self.pump_is_due = False
             if again:
                 self.wake()
+            else:
+                self.wave = sys.maxsize
         for callback in self.after_pump:
             callback()
 
@@ -200,7 +204,7 @@ class Engine:
         now = monotonic()
         turn_ends = now + TURN_SECONDS
         unstepped = self._unstepped
-        wave = _WAVE if now - self._last_wave < _QUICK_TURN_SECONDS else sys.maxsize
+        self.wave = wave = _WAVE if now - self._last_wave < _QUICK_TURN_SECONDS else sys.maxsize
         job: Job | None
         while self.ready:
             if self.gated:

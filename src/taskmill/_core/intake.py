@@ -31,7 +31,7 @@ WHEN_FULL: tuple[WhenFull, ...] = get_args(WhenFull)
 
 # How insistent an offer is.
 _POLITE: Final = 0
-"""Declined if the queue is full, or if the submitter has kept the loop for too long."""
+"""Declined if the queue is full, or if the submitter should let the loop have a turn first."""
 _NOW: Final = 1
 """Declined only if the queue is full."""
 _FORCED: Final = 2
@@ -71,7 +71,7 @@ class Intake(Backend):
             self._open()
         engine = self.engine
         job._submitted = now = monotonic()
-        if engine.pump_is_due and now > engine.turn_ends and mode == _POLITE:
+        if engine.pump_is_due and (now > engine.turn_ends or engine.ready >= engine.wave) and mode == _POLITE:
             return None
         job._plan = plan
         job._fn = fn
@@ -104,7 +104,8 @@ class Intake(Backend):
     async def submit(
         self, overrides: Overrides | None, fn: Any, args: Args, kwargs: Kwargs, *, always_wait: bool = False
     ) -> TaskFuture[Any]:
-        if self.engine.pump_is_due and monotonic() > self.engine.turn_ends:
+        engine = self.engine
+        if engine.pump_is_due and (monotonic() > engine.turn_ends or engine.ready >= engine.wave):
             await asyncio.sleep(0)
         has_waited = False
         while (future := self.offer(overrides, fn, args, kwargs, _NOW)) is None:
