@@ -17,7 +17,9 @@ QUICK_SCALE = 0.02
 def main():
     known = [module.name for module in pkgutil.iter_modules(suites.__path__) if not module.name.startswith("_")]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(known)}; by default all")
+    usual = [name for name in known if name != "soak"]
+    choices = f"any of {', '.join(known)}; by default all but soak"
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=choices)
     parser.add_argument("--quick", action="store_true", help="one round of few jobs: checks the code, not the speed")
     parser.add_argument("--only", metavar="PATTERN", default="", help="only rows whose name contains this text")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender; the median counts")
@@ -30,7 +32,7 @@ def main():
     scale, rounds = (QUICK_SCALE, 1) if options.quick else (1, options.rounds)
 
     chosen = {}
-    for suite in options.suites or known:
+    for suite in options.suites or usual:
         rows = importlib.import_module(f"benchmarks.suites.{suite}").rows(scale)
         if rows := [row for row in rows if options.only.lower() in row.name.lower()]:
             chosen[suite] = rows
@@ -41,13 +43,17 @@ def main():
     options.output.mkdir(parents=True, exist_ok=True)
     # A partial run must not replace the files of a full one.
     suffix = f"py{sys.version_info.major}{sys.version_info.minor}" + "-partial" * bool(options.quick or options.only)
+    failures = []
     for suite, rows in chosen.items():
         with console.status(suite) as status:
-            results = measure(rows, rounds, status.update)
+            results, errors = measure(rows, rounds, status.update)
+        failures += errors
         console.print(report.table(suite, results))
         report.write_json(options.output / f"{suite}-{suffix}.json", results, {"scale": scale, "rounds": rounds})
         report.write_chart(options.output / f"{suite}-{suffix}.png", suite, results)
     console.print(f"JSON and charts are in {options.output}", markup=False)
+    if failures:
+        sys.exit("\n".join(failures))
 
 
 if __name__ == "__main__":

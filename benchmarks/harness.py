@@ -12,6 +12,10 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
+class TrialFailed(Exception):
+    """A trial's process ended with an error."""
+
+
 class Trial:
     """One call of a module-level function, plain or async, in a fresh process.
 
@@ -32,7 +36,7 @@ class Trial:
             command = [sys.executable, "-m", "benchmarks.trial"]
             done = subprocess.run(command, input=request, cwd=ROOT, capture_output=True, text=True)
         if done.returncode:
-            raise RuntimeError(f"trial {self.identity[0]} failed:\n{done.stderr[-4000:]}")
+            raise TrialFailed(f"trial {self.identity[0]} failed:\n{done.stderr[-4000:]}")
         return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -54,6 +58,10 @@ class Row:
     most_rounds: int | None = None
     """For slow trials."""
 
+    @property
+    def trials(self) -> tuple[Trial, ...]:
+        return self.ours, *self.peers.values()
+
 
 @dataclass
 class Result:
@@ -69,20 +77,28 @@ class Result:
     samples: dict[str, list[float]]
 
 
-def measure(rows: list[Row], rounds: int, on_trial: Callable[[str], object]) -> list[Result]:
-    """Run every trial once per round, so that a drift in the machine's speed touches all contenders alike."""
-    runs = {}
+def measure(rows: list[Row], rounds: int, on_trial: Callable[[str], object]) -> tuple[list[Result], list[str]]:
+    """Run every trial once per round, so that a drift in the machine's speed touches all contenders alike.
+
+    Returns the results, and the errors of failed trials. One failure costs only the rows that need that trial.
+    """
+    runs, errors = {}, {}
     for round_number in range(rounds):
         due = {
             trial.identity: (row, trial)
             for row in rows
             if round_number < (row.most_rounds or rounds)
-            for trial in (row.ours, *row.peers.values())
+            for trial in row.trials
+            if trial.identity not in errors
         }
         for row, trial in reversed(due.values()) if round_number % 2 else due.values():
             on_trial(f"round {round_number + 1} of {rounds}: {row.name}")
-            runs.setdefault(trial.identity, []).append(trial.run())
-    return [_judge(row, runs) for row in rows]
+            try:
+                runs.setdefault(trial.identity, []).append(trial.run())
+            except TrialFailed as error:
+                errors[trial.identity] = f"{row.name}: {error}"
+    sound = [row for row in rows if not any(trial.identity in errors for trial in row.trials)]
+    return [_judge(row, runs) for row in sound], list(errors.values())
 
 
 def _judge(row, runs):
