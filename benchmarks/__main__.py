@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import math
 import pkgutil
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=choices)
     parser.add_argument("--quick", action="store_true", help="one round of few jobs: checks the code, not the speed")
     parser.add_argument("--only", metavar="PATTERN", default="", help="only rows whose name contains this text")
+    parser.add_argument("--rank", action="store_true", help="order each table by ratio, the widest gap first")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender; the median counts")
     parser.add_argument("--output", type=Path, default=Path(__file__).parent / "results", metavar="FOLDER")
     options = parser.parse_args()
@@ -48,6 +50,8 @@ def main():
         with console.status(suite) as status:
             results, errors = measure(rows, rounds, status.update)
         failures += errors
+        if options.rank:
+            results.sort(key=lambda result: math.inf if result.ratio is None else result.ratio)
         console.print(report.table(suite, results))
         report.write_json(options.output / f"{suite}-{suffix}.json", results, {"scale": scale, "rounds": rounds})
         report.write_chart(options.output / f"{suite}-{suffix}.png", suite, results)

@@ -1,6 +1,7 @@
 """What a suite declares, and how it is measured."""
 
 import contextlib
+import copy
 import json
 import statistics
 import subprocess
@@ -29,6 +30,13 @@ class Trial:
         self._params = params
         self._setup = setup
         self.identity = (json.dumps([self._call, params], sort_keys=True), setup)
+        self.metric = None
+
+    def entry(self, metric):
+        """One entry of this trial's dict, for a row that compares figures from the same run."""
+        view = copy.copy(self)
+        view.metric = metric
+        return view
 
     def run(self):
         with self._setup() if self._setup else contextlib.nullcontext({}) as extra:
@@ -103,7 +111,8 @@ def measure(rows: list[Row], rounds: int, on_trial: Callable[[str], object]) -> 
 
 def _judge(row, runs):
     def samples_of(trial):
-        return [run[row.metric] if row.metric else run for run in runs[trial.identity]]
+        metric = trial.metric or row.metric
+        return [run[metric] if metric else run for run in runs[trial.identity]]
 
     ours = samples_of(row.ours)
     theirs = {name: samples_of(trial) for name, trial in row.peers.items()}

@@ -45,27 +45,35 @@ class Stopwatch:
             raise ValueError(f"job {number} fails on purpose")
         return number
 
-    async def rate(self, queue, already_finished=0):
+    async def rate(self, finished, already_finished=0):
+        """`await finished()` asks the store how many jobs have ended."""
         async with asyncio.timeout(PATIENCE):
             await self._all_ran.wait()
-            while await queue.finished() < already_finished + self._count:
+            while await finished() < already_finished + self._count:
                 await asyncio.sleep(0.001)
         elapsed = time.perf_counter() - self._started
         expect("jobs to run once each", len(set(self._seen)), len(self._seen))
         return self._count / elapsed
 
 
-async def drain(system, url, count, load="tiny", **settings):
-    """Jobs per second that one worker takes from a store that holds `count` of them."""
+async def submit_and_drain(system, url, count, load="tiny", **settings):
+    """Jobs per second into a store in one batch, and then out of it through one worker."""
     load = LOADS[load]()
     stopwatch = Stopwatch(count, load)
     async with contender(system, url, stopwatch.body, load.kind, **settings) as queue:
-        await queue.submit_many(list(map(load.make, range(count))))
+        items = list(map(load.make, range(count)))
+        started = time.perf_counter()
+        await queue.submit_many(items)
+        submitting = time.perf_counter() - started
         expect("waiting jobs", await queue.waiting(), count)
         async with queue.working():
-            rate = await stopwatch.rate(queue)
+            rate = await stopwatch.rate(queue.finished)
         expect("finished jobs", await queue.finished(), count)
-    return rate
+    return {"submit_many": count / submitting, "drain": rate, "both": count / (submitting + count / rate)}
+
+
+async def drain(system, url, count, **settings):
+    return (await submit_and_drain(system, url, count, **settings))["drain"]
 
 
 async def drain_part(url, count, measure="rate"):
@@ -74,7 +82,7 @@ async def drain_part(url, count, measure="rate"):
     async with contender("taskmill", url, stopwatch.body) as queue:
         before = await queue.finished()
         async with queue.working():
-            rate = await stopwatch.rate(queue, before)
+            rate = await stopwatch.rate(queue.finished, before)
             return rate if measure == "rate" else resident_megabytes(os.getpid())
 
 
@@ -88,11 +96,9 @@ async def top_up(url, waiting):
     return len(numbers)
 
 
-async def submit(system, url, count, coroutines=None, load="tiny", **settings):
+async def submit(system, url, count, coroutines=None, **settings):
     """Jobs per second from the first call until the last has returned. Without `coroutines`, it is one batch."""
-    load = LOADS[load]()
-    warm_up = list(map(load.make, range(50)))
-    items = list(map(load.make, range(count)))
+    warm_up, items = range(50), range(count)
 
     async def one_by_one(share):
         for item in share:
@@ -104,7 +110,7 @@ async def submit(system, url, count, coroutines=None, load="tiny", **settings):
         else:
             await asyncio.gather(*(one_by_one(items[first::coroutines]) for first in range(coroutines)))
 
-    async with contender(system, url, kind=load.kind, **settings) as queue:
+    async with contender(system, url, **settings) as queue:
         await send(warm_up)
         started = time.perf_counter()
         await send(items)
