@@ -5,29 +5,44 @@ import contextlib
 import gzip
 import io
 import json
+import os
+import re
+import signal
 import sys
 import time
 from collections import Counter
 from pathlib import Path
 
+import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from examples import demo_in_memory, pipeline
+from taskmill import DurableQueue
+from tests.support.postgres import free_port
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
 
 
-async def run_example(name, *arguments):
-    pipe = asyncio.subprocess.PIPE
-    command = [sys.executable, EXAMPLES / name, *map(str, arguments)]
-    process = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
+@contextlib.asynccontextmanager
+async def python(*arguments, pipe=None, **environment):
+    """A process that gets SIGKILL at the end of the block."""
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *map(str, arguments), stdout=pipe, stderr=pipe, cwd=ROOT, env=os.environ | environment
+    )
     try:
-        output, errors = await process.communicate()
+        yield process
     finally:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
+        await process.wait()
+
+
+async def run_example(name, *arguments):
+    async with python(EXAMPLES / name, *arguments, pipe=asyncio.subprocess.PIPE) as process:
+        output, errors = await process.communicate()
     return process.returncode, output.decode(), errors.decode()
 
 
@@ -124,3 +139,105 @@ async def test_a_slow_disk_holds_back_the_pipelines_downloads(monkeypatch):
     async with serving(words) as server:
         assert await pipeline.run(urls(), SlowDisk()) == 300
     assert furthest_ahead < 100
+
+
+async def test_the_stored_demo_pays_each_invoice_once_though_its_worker_is_killed():
+    status, output, errors = await run_example("demo_stored.py")
+    assert status == 0, errors
+    assert "400 payments: 0 invoices missed, 0 paid twice." in output
+    assert int(re.search(r"Killed worker \d+: (\d+) done", output)[1]) < 400
+
+
+@pytest.fixture
+async def shop(store_url):
+    """A client of the shop, which runs under uvicorn."""
+    port = free_port()
+    server = python("-m", "uvicorn", "examples.shop.app:app", f"--port={port}", TASKMILL_STORE=store_url)
+    async with server as process, aiohttp.ClientSession(f"http://127.0.0.1:{port}") as client:
+        while process.returncode is None:
+            with contextlib.suppress(aiohttp.ClientConnectorError):
+                await ask(client, "GET", "/customers/nobody")
+                break
+            await asyncio.sleep(0.05)
+        yield client
+
+
+def shop_worker(store_url, check_seconds):
+    command = ["worker", "examples.shop.tasks", "--lifespan=examples.shop.database:connect", "--lease=2"]
+    return python("-m", "taskmill", *command, TASKMILL_STORE=store_url, PAYMENT_CHECK_SECONDS=str(check_seconds))
+
+
+async def ask(client, method, path, **body):
+    async with client.request(method, path, json=body or None, raise_for_status=True) as response:
+        return await response.json()
+
+
+async def job_once(client, order, condition):
+    async with asyncio.timeout(60):
+        while not condition(job := await ask(client, "GET", f"/jobs/{order['job']}")):
+            await asyncio.sleep(0.02)
+    return job
+
+
+async def test_the_shop_shows_progress_and_awards_points_once_through_crashes_and_repeats(shop, store_url):
+    def is_completed(job):
+        return job["status"] == "completed"
+
+    orders = [await ask(shop, "POST", "/orders", customer=f"c-{n}", cents=100 * n + 50) for n in range(1, 61)]
+    assert await ask(shop, "GET", f"/jobs/{orders[0]['job']}") == {
+        "status": "waiting",
+        "progress": None,
+        "points": None,
+    }
+
+    async with shop_worker(store_url, check_seconds=3600):
+        job = await job_once(shop, orders[0], lambda job: job["progress"])
+        assert job["status"] == "running"
+        assert job["progress"] == {"done": 0, "total": 2, "message": "checking the payment"}
+        assert await ask(shop, "POST", f"/orders/{orders[0]['order']}/points") == orders[0]
+    async with shop_worker(store_url, check_seconds=0):
+        await job_once(shop, orders[30], is_completed)  # so this one dies among its commits
+    async with shop_worker(store_url, check_seconds=0):
+        for points, order in enumerate(orders, 1):
+            assert (await job_once(shop, order, is_completed))["points"] == points
+            assert await ask(shop, "POST", f"/orders/{order['order']}/points") == order
+
+    for points in range(1, 61):
+        assert await ask(shop, "GET", f"/customers/c-{points}") == {"points": points}
+    for method, path in (("GET", "/jobs/unknown"), ("POST", "/orders/999/points")):
+        async with shop.request(method, path) as response:
+            assert response.status == 404
+
+
+async def test_an_interrupted_batch_resumes_without_repeating_finished_calls(store_url):
+    calls, answered = 600, 250
+    asked = []
+    stalled, may_answer = asyncio.Event(), asyncio.Event()
+
+    async def price(request):
+        asked.append(number := int(request.path.removeprefix("/prices/")))
+        if len(asked) > answered:
+            stalled.set()
+            await may_answer.wait()
+        return web.json_response({"cents": 2 * number})
+
+    async with serving(price) as api, DurableQueue(store_url) as queue:
+        arguments = ["--store", store_url, "--api", api.make_url(""), "--calls", calls, "--rate", 1000]
+        async with python(EXAMPLES / "resumable_batch.py", *arguments, pipe=asyncio.subprocess.PIPE) as first:
+            await stalled.wait()
+            while await queue.count(status="completed") < answered:
+                await asyncio.sleep(0.02)
+            first.send_signal(signal.SIGINT)
+            _, errors = await first.communicate()
+        assert errors.decode().endswith("Interrupted. Run it again to carry on.\n")
+        assert b"Traceback" not in errors
+        may_answer.set()
+        status, output, errors = await run_example("resumable_batch.py", *arguments)
+        assert (await queue.stats("api")).queues["api"].rate == (1000, 1.0)
+
+    assert status == 0, errors
+    assert output.splitlines() == ["250 calls were finished by earlier runs.", "600 prices add up to 359,400 cents."]
+    assert "600/600" in errors
+    times_asked = Counter(asked)
+    assert times_asked.keys() == set(range(calls))
+    assert {times_asked[number] for number in asked[:answered]} == {1}
