@@ -1,0 +1,51 @@
+"""Puts the commands together."""
+
+from typing import Annotated, Any
+
+import typer
+
+from taskmill.cli.commands import worker
+from taskmill.cli.errors import INTERRUPTED, MISUSED, Problem, report
+from taskmill.cli.options import Store
+
+# Typer does not export this class, which has moved between its releases.
+_UsageError: Any = typer.BadParameter.__base__
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # rich's help would double the time that --help takes
+    pretty_exceptions_enable=False,  # those tracebacks show local variables, such as a URL with its password
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    store: Store = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Run, watch and control stored jobs."""
+    if version:
+        from importlib import metadata
+
+        print(f"taskmill {metadata.version('taskmill')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+app.command()(worker.worker)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit code."""
+    try:
+        return app(arguments, prog_name="taskmill", standalone_mode=False) or 0
+    except Problem as problem:
+        return report(problem)
+    except _UsageError as error:
+        command = "taskmill" if error.ctx is None else error.ctx.command_path
+        return report(Problem(f"{error.format_message()} (see '{command} --help')", MISUSED))
+    except (typer.Abort, KeyboardInterrupt):
+        return INTERRUPTED

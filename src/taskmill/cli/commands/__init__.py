@@ -1,0 +1,1 @@
+"""Each module declares a few related commands."""

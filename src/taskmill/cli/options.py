@@ -1,0 +1,30 @@
+"""The options that many commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def _carry_down(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
+    """Lets an option stand before or after the subcommand."""
+    key = f"taskmill.{parameter.name}"
+    if value is not None and value is not False:
+        context.meta[key] = value
+    return context.meta.get(key, value)
+
+
+Store = Annotated[
+    str | None,
+    typer.Option("--store", metavar="URL", callback=_carry_down, help="The store. Default: $TASKMILL_STORE."),
+]
+Json = Annotated[bool, typer.Option("--json", callback=_carry_down, help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+
+def text_option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
+
+
+def split_commas(values: list[str] | None) -> list[str]:
+    """`--status a,b` means `--status a --status b`."""
+    return [part.strip() for value in values or () for part in value.split(",")]

@@ -1,0 +1,1 @@
+"""What `taskmill worker` does: load the tasks, run a worker, obey signals, supervise processes."""

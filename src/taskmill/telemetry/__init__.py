@@ -1,0 +1,1 @@
+"""Logs, Prometheus metrics and OpenTelemetry traces: see `logs`, `metrics` and `tracing`."""
