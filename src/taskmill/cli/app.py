@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from taskmill.cli.commands import worker
+from taskmill.cli.commands import dashboard, jobs, queues, schedules, status, upkeep, worker, workers
 from taskmill.cli.errors import INTERRUPTED, MISUSED, Problem, report
 from taskmill.cli.options import Store
 
@@ -35,7 +35,17 @@ def _root(
         print(context.get_help())
 
 
-app.command()(worker.worker)
+app.command("worker")(worker.worker)
+app.command("status")(status.status)
+app.command("top")(status.top)
+app.command("dashboard")(dashboard.dashboard)
+app.command("health")(status.health)
+app.command("migrate")(upkeep.migrate)
+app.command("prune")(upkeep.prune)
+app.add_typer(jobs.commands, name="jobs")
+app.add_typer(queues.commands, name="queues")
+app.add_typer(workers.commands, name="workers")
+app.add_typer(schedules.commands, name="schedules")
 
 
 def run(arguments: list[str]) -> int:

@@ -1,8 +1,12 @@
 """The options that many commands share."""
 
+import contextlib
 from typing import Annotated, Any
 
 import typer
+
+from taskmill import Snooze
+from taskmill.cli.errors import MISUSED, Problem
 
 
 def _carry_down(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
@@ -28,3 +32,11 @@ def text_option(metavar: str, help: str, *names: str) -> Any:
 def split_commas(values: list[str] | None) -> list[str]:
     """`--status a,b` means `--status a --status b`."""
     return [part.strip() for value in values or () for part in value.split(",")]
+
+
+def seconds(option: str, given: str) -> float:
+    """A duration above zero, in any spelling that the library takes."""
+    with contextlib.suppress(ValueError):
+        if length := Snooze(given).delay:
+            return length
+    raise Problem(f"{option} must be a duration above zero, such as 30, 90s or '1h 30m', got {given!r}", MISUSED)

@@ -14,7 +14,7 @@ _LAST_PORT = 65535
 
 def worker(
     modules: Annotated[
-        list[str], typer.Argument(metavar="MODULE...", help="Modules or .py files that hold @task functions.")
+        list[str], typer.Argument(metavar="MODULE", help="Modules or .py files that hold @task functions.")
     ],
     store: Store = None,
     queue: Annotated[
