@@ -20,7 +20,7 @@ from taskmill._durable.stored_job import StoredJob
 from taskmill._durable.wakeup import Wakeup
 from taskmill._stores.procedures import claiming
 from taskmill._stores.procedures.claiming import Claim, Settings
-from taskmill._stores.procedures.finishing import SUSPECT_AFTER_CRASHES, Verdict
+from taskmill._stores.procedures.finishing import Verdict
 
 _HOARD_SECONDS = 0.25
 """A claimed job that has not started by then goes back, for another worker to run."""
@@ -29,7 +29,7 @@ _MOST_UNWRITTEN = 5000
 _CURSOR_SECONDS = 0.1
 _CURSOR_AFTER_JOBS = 100
 _CONTENDED_PAUSE = 0.02
-_PROBATION_SECONDS = 1.0
+_NO_LIMIT = 1 << 30
 
 
 class Feeder:
@@ -56,7 +56,7 @@ class Feeder:
         self._next_reconcile = monotonic() + _RECONCILE_SECONDS
         self._cursor: tuple[int, float] | None = None
         self._cursor_expires = 0.0
-        self._suspects: list[tuple[str, float]] = []
+        self._closing = pool._backend.lifetime.closing
 
     async def run(self) -> None:
         store = self.site.session.store
@@ -71,11 +71,19 @@ class Feeder:
                     self._flowing, self._next_reconcile = False, 0.0
                     await asyncio.sleep(0.1)
                     continue
+                self._note_checked()
                 if pause > 0:
                     await self.wakeup.wait(pause)
         finally:
             store.stop_listening(self._hint)
             self.engine.after_pump.remove(self.notice_room)
+
+    def _note_checked(self) -> None:
+        unchecked = self.site.quarantine.unchecked
+        if self.queue in unchecked:
+            unchecked.remove(self.queue)
+            for feeder in self.site.feeders.values():
+                feeder._hint()
 
     def _hint(self) -> None:
         self._hinted = True
@@ -87,7 +95,7 @@ class Feeder:
             self.wakeup.set()
 
     def verdicts_written(self) -> None:
-        if self._suspects:
+        if self.site.quarantine.suspects:
             self._hint()
         if self.settings.limit:
             self.site.session.store.hint("work")
@@ -102,7 +110,7 @@ class Feeder:
 
     async def _step(self) -> float:
         """Claim if there is room and work. Returns the most seconds until the next step."""
-        store = self.site.session.store
+        store, quarantine = self.site.session.store, self.site.quarantine
         now = monotonic()
         if now >= self._next_reconcile:
             await self._reconcile()
@@ -126,12 +134,14 @@ class Feeder:
             self._hinted, self._next_look = False, now + store.poll_interval
             outlook = await store.read(claiming.look(self.queue, self._tasks))
             self.apply(outlook.settings)
-            if outlook.has_suspect and not self.settings.paused and await self._claim_suspect():
+            if outlook.has_suspect and not self.settings.paused and await quarantine.admit(self):
                 self._hinted = True
                 return 0
             self._flowing = outlook.has_ready and not self.settings.paused
             if not self._flowing:
                 return pause
+        if quarantine.bars_other_jobs():
+            return min(pause, _HOARD_SECONDS / 2)
         await self._claim_next(min(room, self._appetite.bite))
         return 0
 
@@ -139,7 +149,7 @@ class Feeder:
         """How many jobs to claim now. While plenty are waiting here that is none, so that claims stay large."""
         engine = self.engine
         loans = engine.loans
-        if engine.slots <= 0 or len(self.recorder.unwritten) > _MOST_UNWRITTEN or engine.keeper is None:
+        if engine.slots <= 0 or len(self.recorder.unwritten) > _MOST_UNWRITTEN or self._closing.is_set():
             return 0
         self._appetite.update()
         may_hoard = not (self.settings.rate_starts or engine.rate) and 2 * len(loans.lenders) < engine.slots
@@ -167,7 +177,11 @@ class Feeder:
 
     async def claim(self, most: int, **choice: Any) -> list[Any]:
         store, owner = self.site.session.store, self.site.owner
-        lent = len(self.engine.loans.lenders) if "ids" in choice else 0
+        lent = len(self.engine.loans.lenders) if choice.get("ids") else 0
+        if lent and self.settings.limit and self._only_waits():
+            # Other workers' waiting parents look busy from here, and could use up the limit between them.
+            # They count this worker's jobs in the same way, so one place is always left for it.
+            most, lent = 1, _NO_LIMIT
         claim = Claim(owner, self.queue, self._tasks, most, lent=lent, **choice)
         if self.settings.is_plain:
             rows = await store.write(claiming.claim_plain(claim), atomic=False)
@@ -182,27 +196,14 @@ class Feeder:
         self._launcher.launch(rows)
         return list(rows)
 
-    async def _claim_suspect(self) -> bool:
-        """Jobs that were held by several workers as they died run apart, so that only the guilty one is blamed."""
-        now = monotonic()
-        self._suspects = [
-            (id, until)
-            for id, until in self._suspects
-            if now < until and (id in self.jobs or id in self.recorder.unwritten)
-        ]
-        if self._suspects:
-            return False
-        for row in await self.claim(1, suspect=True):
-            # At first a short head start will do, so that long, innocent jobs are not run one by one.
-            alone = row[10] > SUSPECT_AFTER_CRASHES
-            self._suspects.append((row[2], float("inf") if alone else now + _PROBATION_SECONDS))
-        return bool(self._suspects)
+    def _only_waits(self) -> bool:
+        return bool(self.jobs) and all(job in self.engine.loans.lenders for job in self.jobs.values())
 
     async def _reconcile(self) -> None:
         """Give back what a claim took whose answer never arrived."""
-        known = {*self.jobs, *self.recorder.unwritten}
+        known = {(id, job._claim.token) for id, job in self.jobs.items()} | self.recorder.unwritten.items()
         for id, token in await self.site.session.store.read(claiming.owned(self.site.owner, self.queue)):
-            if id not in known:
+            if (id, token) not in known:
                 self.recorder.add_verdict(Verdict(id, token, "unstarted"))
         self._next_reconcile = monotonic() + _RECONCILE_SECONDS
 

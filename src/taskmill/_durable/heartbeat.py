@@ -38,6 +38,8 @@ class Heartbeat:
         self._on_lost = on_lost
         self._worker_loop = asyncio.get_running_loop()
         self._lapsed_since: dict[tuple[str, float], float] = {}
+        self._had_trouble = False
+        self._judge_from = 0.0
         self._is_registered = True
         self._stopping = threading.Event()
         self._interrupt: Callable[[], object] = lambda: None
@@ -76,6 +78,7 @@ class Heartbeat:
                     await self._beat(store)
                 except Exception as error:
                     self._site.complain(error)
+                    self._had_trouble = True
                     self._lapsed_since.clear()
                     await asyncio.sleep(_RETRY_SECONDS)
                 else:
@@ -109,6 +112,10 @@ class Heartbeat:
     def _confirm_dead(self, lapsed: list[tuple[str, float]]) -> list[tuple[str, float]]:
         """A lease also runs out while the store is down or locked, so its worker gets a moment to renew it."""
         now = monotonic()
+        if self._had_trouble:  # the others may have had it too, and be waiting for a connection to time out
+            self._had_trouble, self._judge_from = False, now + max(self._lease / 2, 1.0)
+        if now < self._judge_from:
+            return []
         self._lapsed_since = {worker: self._lapsed_since.get(worker, now) for worker in lapsed}
         moment = min(max(self._lease / 4, 0.5), 2.0)
         return [worker for worker, since in self._lapsed_since.items() if now - since >= moment]

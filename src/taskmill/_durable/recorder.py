@@ -32,6 +32,7 @@ class Entry(NamedTuple):
 class Recorder:
     def __init__(self, site: Site, on_written: Callable[[], None]) -> None:
         self._site = site
+        self.store = site.session.store
         self._on_written = on_written
         self._entries: list[Entry] = []
         self._wakeup = Wakeup()
@@ -53,7 +54,11 @@ class Recorder:
             if not self._entries:
                 await self._wakeup.wait(_RETRY_SECONDS if locked else None)
             batch = locked + self._take()
-            locked = await self._write(batch) if batch else []
+            try:
+                locked = await self._write(batch) if batch else []
+            except asyncio.CancelledError:
+                self._entries[:0] = batch  # for the next `run`; writing a verdict twice changes nothing
+                raise
 
     def _take(self) -> list[Entry]:
         batch = self._entries[:_PER_COMMIT]
@@ -64,20 +69,24 @@ class Recorder:
 
     async def _write(self, batch: list[Entry]) -> list[Entry]:
         """Returns the entries whose rows were locked."""
-        store = self._site.session.store
-        careful = False
+        store = self.store
+        careful = refused_before = False
         while True:
             try:
                 written = await store.write(_record(batch, careful))
                 break
-            except StoreUnavailable as error:
-                self._site.complain(error)
-                careful = True
-                await asyncio.sleep(_RETRY_SECONDS)
             except Exception as error:
-                if len(batch) > 1:  # one bad row must fail only its own job
+                careful = True
+                if isinstance(error, StoreUnavailable) or not await self._store_takes_writes():
+                    self._site.complain(error)
+                    refused_before = False
+                    await asyncio.sleep(_RETRY_SECONDS)
+                elif len(batch) > 1:  # one bad row must fail only its own job
                     return await self._write(batch[: len(batch) // 2]) + await self._write(batch[len(batch) // 2 :])
-                return await self._write_refusal(batch[0], error)
+                elif refused_before:
+                    return await self._write_refusal(batch[0], error)
+                else:
+                    refused_before = True  # the store may have mended just now
         locked = {verdict.id for verdict in written.locked}
         unwritten = self.unwritten
         for entry in batch:
@@ -91,6 +100,14 @@ class Recorder:
             store.hint("chores")
         self._on_written()
         return [entry for entry in batch if entry.verdict.id in locked] if locked else []
+
+    async def _store_takes_writes(self) -> bool:
+        """An error that no row causes, such as a changed password, must not be taken for a job's own."""
+        try:
+            await self.store.write(finishing.finish([("", 0, "failed", "", None)]))
+        except StoreError:
+            return False
+        return True
 
     async def _write_refusal(self, entry: Entry, error: Exception) -> list[Entry]:
         id, token, _, detail, *_ = entry.verdict

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Callable
 from time import monotonic
 
+import anyio
+
 from taskmill._core.queue import TaskQueue
 from taskmill._durable import chores
 from taskmill._durable.feeder import Feeder
@@ -17,6 +19,7 @@ from taskmill._stores.errors import StoreError
 from taskmill._stores.procedures import leases
 from taskmill._stores.procedures.claiming import Settings
 from taskmill._stores.procedures.leases import News
+from taskmill._stores.store import new_store, persist
 
 log = logging.getLogger("taskmill.worker")
 
@@ -27,7 +30,7 @@ _WRITE_SECONDS = 10.0
 class Shift:
     def __init__(self, site: Site, lease: float, on_news: Callable[[News], None]) -> None:
         self.site = site
-        self.feeders: dict[str, Feeder] = {}
+        self.feeders = site.feeders
         self.hurry = False
         """Set to end the grace period early."""
         self._tell_worker = on_news
@@ -36,12 +39,15 @@ class Shift:
         self._feeding: list[asyncio.Task[None]] = []
         self._chores: list[asyncio.Task[None]] = []
         self._recording: asyncio.Task[None] | None = None
-        self._is_ending = False
+        self._life: asyncio.Task[None] | None = None
+        self._ending = asyncio.Event()
+        self._grace = 0.0
 
     async def begin(self, pools: dict[str, TaskQueue], retention: float) -> None:
         site = self.site
         await chores.declare_schedules(site)
-        self.feeders = {name: Feeder(site, self._recorder, name, pool) for name, pool in pools.items()}
+        self.feeders.update({name: Feeder(site, self._recorder, name, pool) for name, pool in pools.items()})
+        site.quarantine.unchecked.update(pools)
         await site.session.write(self._heartbeat.registration())
         self._heartbeat.start()
         self._recording = start_service(self._recorder.run(), "recorder")
@@ -50,43 +56,77 @@ class Shift:
             start_service(chores.move_jobs_along(site), "chores"),
             start_service(chores.keep_store_small(site, retention), "pruning"),
         ]
+        self._life = start_service(self._live(), "shift")
 
     def serve(self, name: str, pool: TaskQueue) -> None:
-        if not self._is_ending:
+        if not self._ending.is_set():
             self.feeders[name] = Feeder(self.site, self._recorder, name, pool)
             self._feeding.append(start_service(self.feeders[name].run(), "feeder"))
 
     @property
     def is_idle(self) -> bool:
-        return not self._recorder.unwritten and not any(feeder.jobs for feeder in self.feeders.values())
+        return not self._recorder.unwritten and not self._holds_jobs()
 
     async def end(self, grace: float) -> None:
-        self._is_ending = True
-        feeders = self.feeders.values()
-        for feeder in feeders:
+        """Cancelling this ends the grace period, but the jobs still go back to the store."""
+        assert self._life is not None
+        self._grace = grace
+        self._stop_claiming()
+        try:
+            await asyncio.shield(self._life)
+        finally:
+            self.hurry = True
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([self._life])
+
+    async def _live(self) -> None:
+        try:
+            await self._ending.wait()
+            await stop_services(*self._chores)
+            await _until(lambda: self.hurry or not self._holds_jobs(), self._grace)
+            await self._put_jobs_back()
+        except asyncio.CancelledError:
+            # The loop is ending. It has cancelled the other services too, and with them closed the store.
+            self._stop_claiming()
+            await stop_services(self._recording, *self._feeding)
+            store = self._recorder.store = new_store(self._recorder.store.location)
+            self._recording = start_service(self._recorder.run(), "recorder")
+            try:
+                await self._put_jobs_back()
+            finally:
+                await store.close()
+
+    def _stop_claiming(self) -> None:
+        self._ending.set()
+        for feeder in self.feeders.values():
             feeder.stopping = True
             feeder.give_back(feeder.jobs.values())
             feeder.wakeup.set()
-        if self._recording is not None and self._recording.done():  # the ending loop has cancelled it
-            self._recording = start_service(self._recorder.run(), "recorder")
+
+    async def _put_jobs_back(self) -> None:
+        feeders, store = self.feeders.values(), self._recorder.store
         try:
-            await stop_services(*self._chores)
-            await _until(lambda: self.hurry or not any(feeder.jobs for feeder in feeders), grace)
             for feeder in feeders:
                 feeder.interrupt("the worker is stopping")
-            await _until(lambda: not any(feeder.jobs for feeder in feeders), _UNWIND_SECONDS)
+            await _until(lambda: not self._holds_jobs(), _UNWIND_SECONDS)
             for feeder in feeders:
                 for job in list(feeder.jobs.values()):
                     feeder.hand_in(job)
             await _until(lambda: self.is_idle and all(task.done() for task in self._feeding), _WRITE_SECONDS)
         finally:
-            await stop_services(self._recording, *self._feeding, *self._chores)
-            await self._heartbeat.stop()
+            try:
+                await stop_services(self._recording, *self._feeding, *self._chores)
+            finally:
+                await self._heartbeat.stop()
         if self._recorder.unwritten:
             log.warning("%d outcomes could not be written; those jobs will run again", len(self._recorder.unwritten))
         with contextlib.suppress(StoreError, TimeoutError):  # then the lease runs out instead
             async with asyncio.timeout(_UNWIND_SECONDS):
-                await self.site.session.write(lambda: leases.retire(self.site.owner), "work")
+                await persist(lambda: store.write(leases.retire(self.site.owner)), _UNWIND_SECONDS)
+            store.hint("work")
+
+    def _holds_jobs(self) -> bool:
+        return any(feeder.jobs for feeder in self.feeders.values())
 
     def _slots(self) -> dict[str, int]:
         return {name: feeder.pool.concurrency for name, feeder in self.feeders.copy().items()}
@@ -96,7 +136,7 @@ class Shift:
             feeder.verdicts_written()
 
     def _apply(self, news: News) -> None:
-        if not self._is_ending:
+        if not self._ending.is_set():
             self._tell_worker(news)
         for name, feeder in self.feeders.items():
             feeder.apply(news.settings.get(name, Settings()))

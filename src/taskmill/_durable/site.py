@@ -11,6 +11,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from taskmill._durable.codec import TaskCodec, codec_of
+from taskmill._durable.quarantine import Quarantine
 from taskmill._durable.queue import DurableQueue
 from taskmill._durable.session import Session
 from taskmill._durable.values import to_json
@@ -18,6 +19,7 @@ from taskmill._stores.errors import StoreError
 from taskmill._stores.sql import Row
 
 if TYPE_CHECKING:
+    from taskmill._durable.feeder import Feeder
     from taskmill._durable.stored_job import StoredJob
 
 log = logging.getLogger("taskmill.worker")
@@ -37,6 +39,8 @@ class Site:
     """What each job's context is a copy of."""
     owner: str = ""
     """The worker's id in the store. It changes if the lease is lost."""
+    feeders: dict[str, Feeder] = field(default_factory=dict)
+    quarantine: Quarantine = field(default_factory=Quarantine)
     unsaved_progress: dict[StoredJob, None] = field(default_factory=dict)
     _last_complaint: float = -_COMPLAINT_SPACING
 

@@ -54,8 +54,8 @@ class StoredJob(Job):
 
     _abort_requested = False
     _completes_itself = False
-    _lender: StoredJob | None = None
-    """The job of this worker that waits for this one."""
+    _is_guest = False
+    """Whether it runs in a lent slot for a parent of another queue or worker."""
 
     @property
     def id(self) -> str:
@@ -83,7 +83,7 @@ class StoredJob(Job):
             try:
                 result = self._task_plan.codec.encode_result(payload, self._feeder.site.max_payload)
                 self._verdict = tuple.__new__(Verdict, (claim.id, claim.token, "completed", "", result, 0.0))
-            except (TypeError, ValueError) as error:
+            except Exception as error:
                 status, payload = Status.FAILED, error
                 self._verdict = failure(claim, "failed", error)
         else:

@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from contextvars import copy_context
 from types import MappingProxyType, ModuleType
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import anyio
 
 from taskmill._core.context import CURRENT
 from taskmill._core.durations import Duration, to_seconds
+from taskmill._core.errors import JobDeadlock
 from taskmill._core.events import Event, Middleware, Subscribers
 from taskmill._core.options import check_callable, check_count, check_name
 from taskmill._core.plans import check_runnable, kind_of
@@ -104,13 +105,18 @@ class Worker:
         cleanup = self._cleanup
         cleanup.callback(self._reset)
         try:
-            cleanup.push_async_callback(self.queue._backend.close_session)
+            cleanup.push_async_callback(_shielded, self.queue._backend.close_session)
             await self.queue.open()
             resources = None
             if (lifespan := self._lifespan) is not None:
                 manager = lifespan if isinstance(lifespan, AbstractAsyncContextManager) else lifespan()
+                if not isinstance(manager, AbstractAsyncContextManager):
+                    raise TypeError(
+                        f"lifespan must give an async context manager, got {manager!r}; "
+                        "decorate an async generator with @contextlib.asynccontextmanager"
+                    )
                 resources = await cleanup.enter_async_context(manager)
-            cleanup.push_async_callback(self._close_own_pools)
+            cleanup.push_async_callback(_shielded, self._close_own_pools)
             for name in self._wanted:
                 self._open_pool(name)
             context = copy_context()
@@ -139,9 +145,7 @@ class Worker:
         assert self._shift is not None
         is_cancelled = kind is not None and not issubclass(kind, Exception)
         try:
-            with anyio.CancelScope(shield=True):
-                await self._shift.end(0 if is_cancelled else self._grace)
-                await self._close_own_pools()
+            await self._shift.end(0 if is_cancelled else self._grace)
         finally:
             await self._cleanup.aclose()
 
@@ -161,6 +165,8 @@ class Worker:
         if self._shift is None:
             async with self:
                 return await self.drain(skip_delays=skip_delays)
+        if self._is_own(CURRENT.get()):
+            raise JobDeadlock("a job cannot drain() its own worker, which would wait for that job")
         shift, tasks = self._shift, list(self.tasks)
         session = shift.site.session
         while not self._stop_asked.is_set():
@@ -223,13 +229,16 @@ class Worker:
     def _relay(self, event: Event) -> None:
         """A pool sees each attempt as a job that ends, so the verdict says what really follows."""
         kind, job, error = event
-        if isinstance(job, StoredJob):
+        if self._is_own(job):
             if job._verdict is None or kind in ("started", "slow"):
                 self._subscribers.emit(kind, job, error)
             else:
                 self._subscribers.emit(
                     _EVENT_OF_VERDICT.get(job._verdict.status, job._verdict.status), job, error or job._peek_error()
                 )
+
+    def _is_own(self, job: object) -> TypeGuard[StoredJob]:
+        return isinstance(job, StoredJob) and job._feeder.site.queue is self.queue
 
     def _follow(self, news: News) -> None:
         for name, slots in news.resizes.items():
@@ -247,9 +256,16 @@ class Worker:
         self._in_use = False
 
 
+async def _shielded(close: Callable[[], Awaitable[object]]) -> None:
+    with anyio.CancelScope(shield=True):
+        await close()
+
+
 def _collect(given: Iterable[Callable[..., Any] | ModuleType]) -> dict[str, Callable[..., Any]]:
     tasks: dict[str, Callable[..., Any]] = {}
-    for source in [given] if callable(given) or isinstance(given, ModuleType) else given:
+    for source in [given] if callable(given) or isinstance(given, (ModuleType, str)) else given:
+        if isinstance(source, str):
+            raise TypeError(f"tasks takes functions and modules, not names; import {source!r} and pass that")
         found: Any = [source]
         if isinstance(source, ModuleType):
             # Reading an attribute of some objects, such as a framework's lazy proxies, has side effects.

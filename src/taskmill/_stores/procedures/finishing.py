@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from taskmill._stores.errors import LeaseLost
-from taskmill._stores.procedures.common import ROUTED_QUEUE, signal
+from taskmill._stores.procedures.common import ROUTED_QUEUE, signal, sort_key
 from taskmill._stores.sql import Procedure, Row, Sql
 
 SUSPECT_AFTER_CRASHES = 2
@@ -55,6 +55,7 @@ _REQUEUE = Sql(f"""
     SET status = CASE WHEN r.delay > 0 THEN 'delayed' WHEN r.crashes >= {SUSPECT_AFTER_CRASHES} THEN 'suspect'
                       ELSE 'ready' END,
         owner = NULL, token = token + 1, crashes = r.crashes, queue = {ROUTED_QUEUE},
+        sort_key = {sort_key(ROUTED_QUEUE)},
         due_at = CASE WHEN r.verdict = 'unstarted' THEN due_at ELSE {{now}} + r.delay END,
         retries_used = retries_used + CASE r.verdict WHEN 'retry' THEN 1 ELSE 0 END,
         attempts = attempts - CASE r.verdict WHEN 'unstarted' THEN 1 ELSE 0 END,
