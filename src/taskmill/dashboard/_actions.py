@@ -77,7 +77,11 @@ async def confirm_bulk(request: Request) -> Response:
 
 async def change_in_bulk(request: Request) -> Response:
     store, verb, form = store_of(request), _verb(request, *_BULK_STATUSES), await read_form(request)
-    filters = read_filter({**request.query_params, **form}, "back")
+    fields = {**request.query_params, **form}
+    filters = read_filter(fields, "back")
+    # An unset variable in a script must not turn one queue into all of them.
+    for name in fields.keys() - {*filters, "back"}:
+        raise HTTPException(400, f"The filter {name!r} is empty. Give it a value, or leave it out to match every job.")
     with checked_by_the_queue():
         count = await (store.retry_many if verb == "retry" else store.abort_many)(**filters)
     notice = f"{'Retried' if verb == 'retry' else 'Aborted'} {counted(count, 'job')}."

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 # Control characters are invisible, and those that set the direction of text can make it read as something else.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_LINE = 80
 _LONGEST_TEXT = 20_000
 
 
@@ -67,7 +68,10 @@ def brief(text: str, most: int = 140) -> str:
 
 
 def as_json(value: object) -> str:
-    return visible(json.dumps(value, indent=2, ensure_ascii=False))
+    line = json.dumps(value, ensure_ascii=False)
+    return visible(
+        json.dumps(value, indent=2, ensure_ascii=False) if _LONGEST_LINE < len(line) < _LONGEST_TEXT else line
+    )
 
 
 def status_name(status: str) -> str:

@@ -15,17 +15,27 @@ async def metrics(request: Request) -> Response:
     except ModuleNotFoundError as error:
         return PlainTextResponse(f"{error}\n", 501, HEADERS)
     sources = sources_of(request)
-    texts = [await render_metrics(source) for source in (sources.store, *sources.in_memory) if source is not None]
+    queues = [sources.store, *(pool.queue for pool in sources.pools.values())]
+    texts = [await render_metrics(queue) for queue in queues if queue is not None]
     return Response(_merged(texts), headers=HEADERS, media_type=CONTENT_TYPE)
 
 
 def _merged(texts: Iterable[bytes]) -> bytes:
-    """Prometheus wants each metric's lines together, and each series once."""
+    """Prometheus wants each metric's lines together, and each series once.
+
+    The gauges of queues that share a name add up. The rest is the process's own count, which every text repeats.
+    """
     families: dict[bytes, dict[bytes, bytes]] = {}
     family: dict[bytes, bytes] = {}
+    adds_up = False
     for text in texts:
         for line in filter(None, text.split(b"\n")):
+            series, _, value = line.rpartition(b" ")
             if line.startswith(b"# HELP "):
                 family = families.setdefault(line.split()[2], {})
-            family.setdefault(line.rpartition(b" ")[0], line)
-    return b"".join(line + b"\n" for family in families.values() for line in family.values())
+            elif line.startswith(b"# TYPE "):
+                adds_up = value == b"gauge" and not series.endswith(b"_created")
+            elif adds_up and series in family:
+                value = str(float(family[series]) + float(value)).encode()
+            family[series] = value
+    return b"".join(b"%s %s\n" % line for family in families.values() for line in family.items())

@@ -29,18 +29,20 @@ class _Server(uvicorn.Server):
 async def serve(*sources: Source, host: str = "127.0.0.1", port: int = 8765, token: str | None = None) -> None:
     """Print a link that signs in, and serve the dashboard until cancelled. Port 0 picks a free one."""
     secret = secrets.token_urlsafe(24) if token is None else check_token(token)
-    config = uvicorn.Config(
-        create_app(*sources, token=secret),
-        log_config=None,
-        ws="none",
-        lifespan="on",
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    app = create_app(*sources, token=secret)
+    server = _Server(
+        uvicorn.Config(app, log_config=None, ws="none", lifespan="off", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
     )
-    server = _Server(config)
+
+    async def run(listener: socket.socket) -> None:
+        # uvicorn's own lifespan task would log a traceback when the loop ends under it.
+        async with app.router.lifespan_context(app):
+            await server.serve([listener])
+
     with _listen(host, port) as listener:
         # A token that was given may be a lasting one, and this output may go to a log.
         _announce(listener, secret if token is None else None)
-        serving = asyncio.create_task(server.serve([listener]))
+        serving = asyncio.create_task(run(listener))
         try:
             await asyncio.shield(serving)
         finally:

@@ -18,7 +18,6 @@ class Sources:
     def __init__(self, given: Iterable[Source]) -> None:
         self.store: DurableQueue | None = None
         self.pools: dict[str, Pool] = {}
-        self.in_memory: list[TaskQueue | Router] = []
         self._own_url: str | os.PathLike[str] | None = None
         for source in given:
             self._add(source)
@@ -27,10 +26,8 @@ class Sources:
 
     def _add(self, source: object) -> None:
         if isinstance(source, TaskQueue):
-            self.in_memory.append(source)
             self._add_pool(source.name, source)
         elif isinstance(source, Router):
-            self.in_memory.append(source)
             for name, queue in source.pools.items():
                 self._add_pool(name, queue)
         elif not isinstance(source, DurableQueue | str | os.PathLike):
