@@ -46,7 +46,7 @@ def handle_resolved(history):
 def right_outcome(history):
     """Only the last attempt owns the job, so an earlier one's result or effect has got past the fence."""
     for job in history.jobs.values():
-        last = max((attempt.number for attempt in job.attempts), default=0)
+        last = job.last_attempt
         failure = _expected_failure(history, job)
         for event in job.resolved:
             if failure:

@@ -25,7 +25,7 @@ class Attempt:
     outcome: str = "killed"
     error: str = ""
     owned_until: float = 0.0
-    """Its end, or the beginning of the fault that cost its worker the lease. Limits hold up to here."""
+    """Its end, or the beginning of the fault through which it lost its job. Limits hold up to here."""
 
     def __str__(self):
         return f"attempt {self.number} of {self.name} on {self.process} ({self.start:.3f} to {self.end:.3f})"
@@ -44,6 +44,10 @@ class Job:
     @property
     def kind(self):
         return self.name.partition(":")[0]
+
+    @property
+    def last_attempt(self):
+        return max((attempt.number for attempt in self.attempts), default=0)
 
     @property
     def dependency(self):
@@ -67,6 +71,9 @@ class History:
         lapses = self._lapses()
         stops = {event.process: event.at for event in self.others["stopping"]}
         for attempt in self.attempts:
+            attempt.owned_until = attempt.end
+            if attempt.number == self.jobs[attempt.id].last_attempt:
+                continue  # nobody took the job from it
             cuts = [since for since, until in lapses[attempt.process] if attempt.start <= until]
             # A thread cannot be stopped, so it may still run when its stopping worker puts the job back.
             if attempt.process in stops and self.jobs[attempt.id].kind in WITH_EFFECT:

@@ -80,6 +80,11 @@ def test_an_overlap_is_excused_only_on_a_worker_that_was_cut_off_and_lost_its_le
     assert broken(events + cut_off("worker1", 7, 8) + LOST) == {"one_attempt_at_a_time"}
 
 
+def test_an_attempt_that_kept_its_job_is_never_excused():
+    events = job("keyed:a:1", 3, 5) + job("keyed:a:2", 4, 6)
+    assert broken(events + cut_off("worker1", 2, 8) + LOST) == {"limits_kept"}
+
+
 def test_only_a_thread_may_outlast_its_stopping_worker_s_grace():
     assert broken(overlapping("effect::1") + STOPPING, [("effect::1", "effect::1", 2)]) == set()
     assert broken(overlapping("plain::1") + STOPPING) == {"one_attempt_at_a_time"}
