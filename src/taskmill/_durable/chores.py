@@ -11,6 +11,7 @@ from taskmill._durable.codec import codec_of, stored_spec
 from taskmill._durable.recipes import routed_job, scheduled_job
 from taskmill._durable.site import Site
 from taskmill._durable.wakeup import Wakeup
+from taskmill._stores.errors import StoreError
 from taskmill._stores.procedures import placing, pruning, schedules
 
 _FOLD_SECONDS = 5.0
@@ -58,8 +59,9 @@ async def _do_what_is_due(site: Site) -> float:
     if not (agenda.has_signals or agenda.has_unrouted or min(next_due, next_tick) <= 0):
         return min(next_due, next_tick)
     moved = ended = False
-    if next_tick <= 0:
-        await store.write(schedules.tick(tasks, scheduled_job))
+    unreadable = await store.write(schedules.tick(tasks, scheduled_job)) if next_tick <= 0 else {}
+    for name, error in unreadable.items():
+        site.complain(StoreError(f"this worker cannot work out the ticks of schedule {name!r}: {error}"))
     if agenda.has_unrouted or next_tick <= 0:
         await store.write(placing.route_named_jobs(tasks, lambda job: routed_job(job, site.tasks[job.task])))
         store.hint("work")
@@ -69,19 +71,20 @@ async def _do_what_is_due(site: Site) -> float:
         store.hint("work")
     if ended:
         store.hint("done")
-    if not (moved or ended or agenda.has_unrouted):
-        await asyncio.sleep(_IDLE_SPACING)  # what is due may be locked by someone else
-    return 0
+    if moved or ended or agenda.has_unrouted:
+        return 0
+    await asyncio.sleep(_IDLE_SPACING)  # what is due may be locked by someone else
+    return store.poll_interval if unreadable and not agenda.has_signals else 0
 
 
 async def keep_store_small(site: Site, keep_for: float) -> None:
     next_prune = 0.0
     while True:
         try:
+            await site.session.store.write(pruning.fold_counts())
             if keep_for < math.inf and monotonic() >= next_prune:
                 await retention.prune(site.session, keep_for)
                 next_prune = monotonic() + min(keep_for / 2, _LONGEST_BETWEEN_PRUNES)
-            await site.session.store.write(pruning.fold_counts())
         except Exception as error:
             site.complain(error)
         await asyncio.sleep(min(_FOLD_SECONDS, max(keep_for / 2, 0.1)) * (0.75 + random.random() / 2))

@@ -12,7 +12,7 @@ import msgspec
 
 from taskmill._core.backend import Args, Kwargs
 from taskmill._core.task import TaskSpec, innermost, own_spec, task_name
-from taskmill._durable.values import ValueCodec, from_json, to_json, too_large
+from taskmill._durable.values import SURELY_READABLE, ValueCodec, from_json, one_line, to_json, too_large
 
 DEFAULT_MAX_PAYLOAD = 1 << 20
 
@@ -36,11 +36,8 @@ class TaskCodec:
         if fn is not None and self._signature is not None:
             scope = getattr(inspect.unwrap(innermost(fn)), "__globals__", {})
             for parameter in self._signature.parameters.values():
-                self._parameters[parameter.name] = ValueCodec(_resolve(parameter.annotation, scope))
-            returned = _resolve(self._signature.return_annotation, scope)
-            if typing.get_origin(returned) in (Awaitable, Coroutine):
-                returned = typing.get_args(returned)[-1]
-            self._result = ValueCodec(returned)
+                self._parameters[parameter.name] = _value_codec(parameter.annotation, scope)
+            self._result = _value_codec(self._signature.return_annotation, scope)
         self._mostly_plain = all(codec.safe_types for codec in self._parameters.values())
 
     def encode_call(self, args: Args, kwargs: Kwargs, limit: int) -> str:
@@ -51,7 +48,8 @@ class TaskCodec:
                 break
         else:
             try:
-                if len(encoded := to_json((args, kwargs or _NO_KEYWORDS))) <= limit:
+                size = len(encoded := to_json((args, kwargs or _NO_KEYWORDS)))
+                if size <= limit and (size <= SURELY_READABLE or int not in map(type, values)):
                     return encoded.decode()
             except ValueError:
                 pass  # the careful way below names the argument
@@ -149,12 +147,15 @@ def _signature(fn: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(fn)
 
 
-def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
+def _value_codec(annotation: Any, scope: dict[str, Any]) -> ValueCodec:
     """One at a time, so that a name imported only for type checkers spoils no other annotation."""
     if annotation is inspect.Parameter.empty:
-        return Any
+        return _UNTYPED
     try:
         holder = types.SimpleNamespace(__annotations__={"value": annotation})
-        return typing.get_type_hints(holder, scope, include_extras=True)["value"]
-    except Exception:
-        return Any
+        resolved = typing.get_type_hints(holder, scope, include_extras=True)["value"]
+        if typing.get_origin(resolved) in (Awaitable, Coroutine):
+            resolved = typing.get_args(resolved)[-1]
+    except Exception as error:
+        return ValueCodec(Any, one_line(error))
+    return ValueCodec(resolved)

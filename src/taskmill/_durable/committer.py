@@ -1,12 +1,15 @@
 """Group commit: submissions that arrive together share one transaction, and a lone one goes at once."""
 
 import asyncio
+import contextlib
+from collections.abc import Coroutine
 from time import monotonic
+from typing import Any
 
 from taskmill._core.errors import QueueClosed
 from taskmill._durable.wakeup import Wakeup, start_service, stop_services
-from taskmill._stores.errors import StoreUnavailable
-from taskmill._stores.procedures import submitting
+from taskmill._stores.errors import StoreError, StoreUnavailable
+from taskmill._stores.procedures import pruning, submitting
 from taskmill._stores.procedures.submitting import NewJob
 from taskmill._stores.store import Store, persist
 
@@ -15,6 +18,7 @@ Request = tuple[list[NewJob], asyncio.Future[Duplicates]]
 
 _JOBS_PER_COMMIT = 2000
 _HOLD_UP_SECONDS = 0.25
+_WRITES_PER_FOLD = 2000
 
 
 class Committer:
@@ -27,8 +31,12 @@ class Committer:
         self._task: asyncio.Task[None] | None = None
         self._stragglers: set[asyncio.Task[None]] = set()
         self._unanswered = 0
+        self._writes = 0
+        self._closed = False
 
     def store(self, jobs: list[NewJob]) -> asyncio.Future[Duplicates]:
+        if self._closed:
+            raise QueueClosed("the queue closed before the job was stored")
         answer: asyncio.Future[Duplicates] = self._loop.create_future()
         self._requests.append((jobs, answer))
         self._unanswered += 1
@@ -37,11 +45,28 @@ class Committer:
         self._wakeup.set()
         return answer
 
+    def count_write(self) -> None:
+        """A write may add a row to the statistics. Workers sum those up, but there may be no worker."""
+        self._writes += 1
+        if self._writes % _WRITES_PER_FOLD == 0 and not self._closed:
+            self._start(self._fold_counts())
+
+    async def _fold_counts(self) -> None:
+        with contextlib.suppress(StoreError):
+            await self._store.write(pruning.fold_counts())
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = start_service(work, "committer")
+        self._stragglers.add(task)
+        task.add_done_callback(self._stragglers.discard)
+        return task
+
     async def finish(self) -> None:
         while self._unanswered and self._task is not None and not self._task.done():
             await asyncio.sleep(0.002)
 
     async def close(self) -> None:
+        self._closed = True
         await stop_services(self._task, *self._stragglers)
         self._answer(self._requests, QueueClosed("the queue closed before the job was stored"))
 
@@ -63,9 +88,9 @@ class Committer:
                 await self._commit(batch, jobs)
 
     def _detach(self, batch: list[Request], jobs: list[NewJob]) -> asyncio.Task[None]:
-        task = start_service(self._commit(batch, jobs), "committer")
-        self._stragglers.add(task)
-        task.add_done_callback(self._stragglers.discard)
+        task = self._start(self._commit(batch, jobs))
+        # A task that is cancelled before its first step runs none of its own handlers.
+        task.add_done_callback(lambda _: self._answer(batch, QueueClosed("the queue closed before the job was stored")))
         return task
 
     async def _commit(self, batch: list[Request], jobs: list[NewJob]) -> None:
@@ -106,6 +131,7 @@ class Committer:
                     await self._store_or_split(half, _jobs_of(half), deadline, True)
             return
         announce(store, jobs)
+        self.count_write()
         for _, answer in batch:
             if not answer.done():
                 answer.set_result(duplicates)

@@ -18,6 +18,8 @@ from taskmill._stores.procedures.common import FINAL, WAITING
 from taskmill._stores.procedures.reading import Filter
 
 _PER_PAGE = 5000
+# Jobs are looked up status by status, so one sweep can miss a job that is passing from one to another.
+_SWEEPS = 2
 
 
 class Controls(Inspection):
@@ -39,9 +41,10 @@ class Controls(Inspection):
         unfinished = {*WAITING, "running"}
         statuses = unfinished if wanted.statuses is None else unfinished.intersection(wanted.statuses)
         aborted = 0
-        async for ids in self._pages(wanted._replace(statuses=statuses)):
-            procedure = partial(control.abort, ids, running_too="running" in statuses)
-            aborted += await self._backend.session().write(procedure, "chores", "done")
+        for _ in range(_SWEEPS):
+            async for ids in self._pages(wanted._replace(statuses=statuses)):
+                procedure = partial(control.abort, ids, running_too="running" in statuses, count_repeats=False)
+                aborted += await self._backend.session().write(procedure, "chores", "done")
         return aborted
 
     async def clear(self, queue: str | None = None) -> int:
@@ -81,9 +84,12 @@ class Controls(Inspection):
         await self._backend.session().write(partial(control.route, name, target))
         if target is None:
             return 0
-        buckets = await self._backend.session().read(partial(reading.counts, Filter(WAITING, task=name)))
-        sources = {bucket.queue for bucket in buckets} - {target}
-        return sum([await self._refile(Filter(WAITING, task=name, queue=source), target) for source in sources])
+        moved = 0
+        for _ in range(_SWEEPS):
+            buckets = await self._backend.session().read(partial(reading.counts, Filter(WAITING, task=name)))
+            for source in {bucket.queue for bucket in buckets} - {target}:
+                moved += await self._refile(Filter(WAITING, task=name, queue=source), target)
+        return moved
 
     async def resize(self, worker: str, queue: str, slots: int) -> None:
         """Ask a running worker to serve `queue` with this many slots."""
@@ -115,6 +121,8 @@ class Controls(Inspection):
         kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         """Add a schedule, or replace the one of this name."""
+        if isinstance(args, (str, bytes)) or not isinstance(args, Sequence):
+            raise TypeError(f"args must be a list or tuple of the task's arguments, got {args!r}; try [{args!r}]")
         codec = TaskCodec(name_of(task)) if isinstance(task, str) else codec_of(task)
         definition = schedules.Definition(
             check_name("name", name),

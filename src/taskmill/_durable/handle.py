@@ -108,7 +108,7 @@ class StoredFuture(TaskFuture[Any]):
         return self.info()
 
     async def wait(self, timeout: Duration | None = None) -> bool:
-        if not await super().wait(timeout) and self._row is None:
+        if not await super().wait(timeout):
             await self._origin.session.watcher.check_once(self)  # the timeout may be shorter than a read
         return self.done()
 
@@ -121,13 +121,18 @@ class StoredFuture(TaskFuture[Any]):
 
     async def abort(self) -> None:
         session = self._origin.session
+        if self._origin.mark is not None:
+            await self.refresh()
+            if self._row is None:
+                raise JobNotFound(f"job {self._id} is not in the store until its transaction commits")
         await session.write(lambda: control.abort([self._id]), "chores", "done")
         await self.refresh()
-        if self._row is None:
-            raise JobNotFound(f"job {self._id} is not in the store until its transaction commits")
+        assert self._row is not None
         twin = StoredFuture.of(session, self._row, None)  # this handle may have been cancelled
         await twin.wait()
         assert twin._row is not None
+        if twin._row.finished_at is None:
+            twin.result()  # raises what ended the wait, such as the queue closing
         self._update(twin._row)
 
     def add_done_callback(self, fn: Callable[[Self], object], /, *, context: Context | None = None) -> None:
@@ -155,15 +160,15 @@ class StoredFuture(TaskFuture[Any]):
         self._row = row
         if row.finished_at is None or self.done():
             return
-        if row.status == "completed":
-            try:
+        try:
+            if row.status == "completed":
                 set_result(self, self._origin.codec.decode_result(row.outcome))
-            except TypeError as error:
-                self._fail(error)
-        elif (failure := error_of(row)) is None:
-            set_cancelled(self, None)
-        else:
-            self._fail(JobTimeout(failure.message) if row.status == "timed_out" else JobFailed(*failure))
+            elif (failure := error_of(row)) is None:
+                set_cancelled(self, None)
+            else:
+                self._fail(JobTimeout(failure.message) if row.status == "timed_out" else JobFailed(*failure))
+        except Exception as error:  # an outcome that cannot be read spoils only its own handle
+            self._fail(error)
         self._finished()
 
     def _fail(self, error: Exception) -> None:

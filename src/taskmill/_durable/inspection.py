@@ -245,7 +245,8 @@ def _history(wanted: Filter, seconds: float) -> Procedure[list[Period]]:
             growth[period] += int(change) if status in WAITING else 0
             waited[period] += wait
     periods = []
-    for start in range(int(now) // _PERIOD * _PERIOD, int(now - seconds), -_PERIOD):
+    current = int(now) // _PERIOD * _PERIOD
+    for start in range(current, min(int(now - seconds), current - 1), -_PERIOD):
         claims = entered[start]["running"]
         periods.append(
             Period(

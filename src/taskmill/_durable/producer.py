@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from taskmill._core.backend import Args, Backend, Kwargs, MakeHandle
 from taskmill._core.bridge import Bridge, adopt, background, bridge_to
@@ -31,6 +31,19 @@ _COMMIT_GUESSES = (0.005, 0.03)
 _inherited: list[object] = []
 
 
+class _Closing(asyncio.Event):
+    """Only one loop can wait for a plain event, so each waits for the end of its own session."""
+
+    def __init__(self, session: Callable[[], Session]) -> None:
+        super().__init__()
+        self._session = session
+
+    async def wait(self) -> Literal[True]:
+        if not self.is_set():
+            await self._session().ending.wait()
+        return True
+
+
 class Producer(Backend):
     """It has a session on each loop that uses it, so one queue serves a whole program."""
 
@@ -46,7 +59,7 @@ class Producer(Backend):
         self._headers = headers
         self._recipes: dict[object, Recipe] = {}
         self._sessions: dict[asyncio.AbstractEventLoop, Session] = {}
-        self._closing = asyncio.Event()
+        self._closing = _Closing(self.session)
         self._pid = os.getpid()
         self._adopted = False
 
@@ -191,8 +204,8 @@ class Producer(Backend):
         for loop, session in list(self._sessions.items()):
             if loop is asyncio.get_running_loop():
                 await self.close_session()
-            elif loop.is_running():
-                await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(session.close(), loop))
+            else:
+                await session.close_from_another_loop()
 
     def _forget_parent(self) -> None:
         if self._pid != os.getpid():
@@ -202,6 +215,7 @@ class Producer(Backend):
 
 def _announce_after_commit(session: Session, jobs: list[NewJob]) -> None:
     """The user's commit cannot be seen from here, but it mostly comes at once. Polling covers the rest."""
+    session.committer.count_write()
     for delay in _COMMIT_GUESSES:
         session.loop.call_later(delay, announce, session.store, jobs)
 

@@ -60,9 +60,12 @@ class DurableQueue(Controls, Submitter):
         """The store's URL, without its password."""
         return str(self._backend.location)
 
-    async def open(self) -> None:
-        """Connect now, creating or upgrading the schema. Otherwise the first call does."""
-        await self._backend.session().open()
+    async def open(self, *, migrate: bool = True) -> None:
+        """Connect now, creating or upgrading the schema. Otherwise the first call does.
+
+        With `migrate=False`, a missing or older schema raises `StoreError` instead.
+        """
+        await self._backend.session().open(migrate=migrate)
 
     def schema_sql(self, from_version: int = 0) -> str:
         """The SQL that `open` runs on a store of that schema version, where 0 is an empty database."""
@@ -101,7 +104,13 @@ class DurableQueue(Controls, Submitter):
             raise TypeError(f"job {id} is one of {row.task}, not of {codec.name}")
         return StoredFuture.of(session, row, codec)
 
-    async def retry(self, id: str, task: Callable[..., Any] | None = None) -> TaskFuture[Any]:
+    @overload
+    async def retry(self, id: str, task: Callable[..., Awaitable[T]]) -> TaskFuture[T]: ...
+    @overload
+    async def retry(self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
+    @overload
+    async def retry(self, id: str, task: None = None) -> TaskFuture[Any]: ...
+    async def retry(self, id: str, task: Any = None) -> TaskFuture[Any]:
         """Run a failed, timed-out or cancelled job again with all its retries, and return a new handle.
 
         Dependants that failed because of it wait for it again. Raises `JobConflict` if it cannot be retried.

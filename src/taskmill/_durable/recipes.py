@@ -98,7 +98,7 @@ class Recipe:
     ) -> list[NewJob]:
         template = self._template
         if parent is not None or headers:
-            template = template._replace(parent_id=parent, headers=to_json(headers).decode() if headers else None)
+            template = template._replace(parent_id=parent, headers=_headers_json(headers) if headers else None)
         encode, key, group = self.codec.encode_call, self._key, self._group
         pairs = zip(new_ids(len(calls)), calls, strict=True)
         if key is None and group is None:
@@ -138,6 +138,12 @@ def routed_job(job: Unrouted, fn: Callable[..., Any]) -> NewJob:
         stage="held" if job.has_edges else "",
     )
     return job.id, job.payload, key, group, template
+
+
+def _headers_json(headers: Mapping[str, str]) -> str:
+    if not isinstance(headers, Mapping) or not all(isinstance(part, str) for pair in headers.items() for part in pair):
+        raise TypeError("the headers function must return a mapping of strings to strings, or None")
+    return to_json(dict(headers)).decode()
 
 
 def _labels(key: object, group: object, args: Args, kwargs: Kwargs) -> tuple[str | None, str | None]:

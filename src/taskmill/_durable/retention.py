@@ -19,5 +19,5 @@ async def prune(session: Session, age: float, statuses: Collection[str] = PRUNED
         while after is not None:
             ids, after = await session.read(partial(pruning.find_old, bucket, age, after))
             if ids:
-                deleted += await session.write(partial(pruning.delete, ids, bucket.status))
+                deleted += await session.write(partial(pruning.delete, ids, bucket.status, age, statuses))
     return deleted

@@ -1,6 +1,7 @@
 """What a `DurableQueue` holds on one event loop."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from taskmill._core.errors import QueueClosed
 from taskmill._durable.committer import Committer
 from taskmill._durable.wakeup import start_service
 from taskmill._durable.watcher import Watcher
+from taskmill._stores.errors import StoreError
 from taskmill._stores.sql import Procedure
 from taskmill._stores.store import Topic, new_store, persist
 from taskmill._stores.url import Location
@@ -25,14 +27,18 @@ class Session:
         self.watcher = Watcher(self.store)
         self._patience = patience
         self._on_end = on_end
-        self._ending = asyncio.Event()
+        self.ending = asyncio.Event()
         self._keeper = start_service(self._live(), "session")
 
-    async def open(self) -> None:
-        if self._ending.is_set():
+    async def open(self, *, migrate: bool = True) -> None:
+        if not self.store.is_open and not self.ending.is_set():
+            try:
+                await self.store.open(migrate=migrate)
+            except StoreError:
+                if not self.ending.is_set():
+                    raise
+        if self.ending.is_set():
             raise QueueClosed("this DurableQueue is closed")
-        if not self.store.is_open:
-            await self.store.open()
 
     async def read(self, procedure: Callable[[], Procedure[T]]) -> T:
         await self.open()
@@ -50,16 +56,22 @@ class Session:
         try:
             await self.committer.finish()
         finally:
-            self._ending.set()
+            self.ending.set()
         await asyncio.wait([self._keeper])
+
+    async def close_from_another_loop(self) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self.loop.call_soon_threadsafe(lambda: start_service(self.close(), "closer"))
+        # Polled, because that loop may end at any moment without answering.
+        while self.loop.is_running() and not self._keeper.done():
+            await asyncio.sleep(0.002)
 
     async def _live(self) -> None:
         # A loop that ends cancels its tasks, so a queue that nobody closes still lets go of its connections.
-        try:
-            await self._ending.wait()
-        finally:
-            self._ending.set()
-            self._on_end()
-            await self.watcher.close()
-            await self.committer.close()
-            await self.store.close()
+        # The stack runs the remaining steps even if that cancellation comes during one of them.
+        async with contextlib.AsyncExitStack() as last_to_first:
+            for part in (self.store, self.committer, self.watcher):
+                last_to_first.push_async_callback(part.close)
+            last_to_first.callback(self._on_end)
+            last_to_first.callback(self.ending.set)
+            await self.ending.wait()

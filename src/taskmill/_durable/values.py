@@ -12,6 +12,8 @@ from typing import Any
 import msgspec
 
 _SCALARS: frozenset[type] = frozenset({int, str, bool, type(None)})
+SURELY_READABLE = 4000
+"""An integer of more digits than this may be written and yet be too long to parse."""
 
 
 def _is_model(kind: object) -> bool:
@@ -46,16 +48,19 @@ from_json = msgspec.json.Decoder().decode
 class ValueCodec:
     decode: Callable[[Any], Any]
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, problem: str | None = None) -> None:
+        """`problem` says why the value's real annotation could not be used."""
         self.is_typed = annotation is not Any and annotation is not object
+        self._problem = problem
         try:
             if _mentions_model(annotation):
                 self.decode = sys.modules["pydantic"].TypeAdapter(annotation).validate_json
             else:
                 self.decode = msgspec.json.Decoder(annotation if self.is_typed else Any, dec_hook=_decode_other).decode
-        except (TypeError, NameError):
+        except Exception as error:
             # No decoder can be made for this annotation, so only plain JSON values will pass the check.
             self.is_typed = False
+            self._problem = one_line(error)
             self.decode = from_json
         self.safe_types: frozenset[type] = _SCALARS
         """Values of these types need no check, and no decoder but the plain one."""
@@ -72,16 +77,26 @@ class ValueCodec:
             raise TypeError(f"{what} cannot be stored: {error}") from None
         if len(encoded) > limit:
             raise too_large(what, len(encoded), limit)
-        if type(value) not in self.safe_types:
+        if type(value) not in self.safe_types or (len(encoded) > SURELY_READABLE and type(value) is int):
             try:
                 difference = _difference(value, self.decode(encoded))
             except Exception as error:
-                reason = " ".join(str(error).split())[:300]
-                raise TypeError(f"{what} cannot be stored: it does not fit its annotation ({reason})") from None
+                reason = _non_finite(value) or f"it does not fit its annotation ({one_line(error)})"
+                raise TypeError(f"{what} cannot be stored: {reason}") from None
             if difference is not None:
-                hint = "" if self.is_typed else "; annotate it with its type, or pass plain JSON values"
-                raise TypeError(f"{what} cannot be stored: {difference}{hint}")
+                raise TypeError(f"{what} cannot be stored: {difference}{self._hint(difference)}")
         return encoded
+
+    def _hint(self, difference: str) -> str:
+        if self.is_typed or difference.startswith("JSON has no"):
+            return ""
+        if self._problem is not None:
+            return f"; its annotation cannot be used ({self._problem})"
+        return "; annotate it with its type, or pass plain JSON values"
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
 
 
 def too_large(what: str, size: int, limit: int) -> ValueError:
@@ -107,11 +122,17 @@ def _first_difference(sent: Any, received: Any) -> str | None:
             return None
     elif type(sent) is int and type(received) is float and sent == received:
         return None
-    if isinstance(sent, float) and not math.isfinite(sent):
-        return f"JSON has no {sent}"
+    if isinstance(sent, float) and (reason := _non_finite(sent)):
+        return reason
     if type(sent) is type(received) or type(received) is type(None):
         return f"{reprlib.repr(sent)} would come back as {reprlib.repr(received)}"
     return f"the {type(sent).__name__} {reprlib.repr(sent)} would come back as a {type(received).__name__}"
+
+
+def _non_finite(value: Any) -> str | None:
+    if isinstance(value, float):
+        return None if math.isfinite(value) else f"JSON has no {value}"
+    return next(filter(None, map(_non_finite, _parts(value) or ())), None)
 
 
 def _parts(value: Any) -> list[Any] | None:

@@ -36,6 +36,8 @@ class Watcher:
     def add(self, handle: StoredFuture) -> None:
         if self._closed:
             handle._fail(QueueClosed(f"the queue closed before job {handle.id} finished; the job itself goes on"))
+            if not handle.cancelled():
+                handle.exception()  # nothing has failed, so it is not logged if nobody asks
         elif handle not in self._watched:
             self._watched[handle] = None
             self._fresh.append(handle)
@@ -53,6 +55,8 @@ class Watcher:
         await stop_services(self._task)
 
     async def check_once(self, handle: StoredFuture) -> None:
+        if self._closed or not handle._is_stored:
+            return
         with contextlib.suppress(StoreError, TimeoutError):
             async with asyncio.timeout(0.1):
                 await self._check([handle])
@@ -75,7 +79,7 @@ class Watcher:
                 pause = min(pause, await self._read())
             except StoreUnavailable:
                 await asyncio.sleep(pause)
-            except StoreError as error:
+            except Exception as error:
                 for handle in list(self._watched):
                     handle._fail(error)
             await self._wakeup.wait(pause)

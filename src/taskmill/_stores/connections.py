@@ -29,6 +29,8 @@ _COMMIT = Sql("COMMIT")
 _ROLLBACK = Sql("ROLLBACK")
 # A SQLite transaction that reads first cannot wait for the write lock later.
 _TAKE_WRITE_LOCK = Sql("UPDATE taskmill_store SET version = version WHERE 0")
+_ROLLBACK_AND_CHAIN = Sql("ROLLBACK AND CHAIN")
+_BEGIN_WITHOUT_LOCK = Sql("BEGIN")
 _ABORT = Sql("DO $$ BEGIN RAISE EXCEPTION 'taskmill: this attempt no longer owns its job'; END $$")
 _SUPPORTED = "asyncpg, psycopg 3, SQLAlchemy 2, Django, sqlite3 or aiosqlite"
 
@@ -43,6 +45,7 @@ class _Link:
     autocommits: bool
     """Whether a statement outside a transaction commits at once, instead of beginning one."""
     set_authorizer: Callable[[Any], Any] | None = None
+    on_lease_lost: Callable[[], None] = lambda: None
 
     def execute(self, query: Query) -> Any:
         return self.fetch(*query[0].bind(self.style, query[1], time.time()))
@@ -74,8 +77,9 @@ def run_sync(connection: Any, request: Request) -> tuple[Any, int]:
     except LeaseLost:
         with contextlib.suppress(Exception):
             _forbid_commit(link)
+        link.on_lease_lost()
         raise
-    except Exception:
+    except BaseException:
         if link.autocommits and not link.in_transaction:
             with contextlib.suppress(Exception):
                 link.execute(_ROLLBACK())
@@ -86,7 +90,7 @@ async def run(connection: Any, request: Request) -> tuple[Any, int]:
     if not is_async(connection):
         return run_sync(connection, request)
     if _comes_from(connection, "sqlalchemy"):
-        holder = connection() if callable(connection) else connection  # a scoped session
+        holder = _unscoped(connection)
         if not hasattr(holder, "run_sync"):
             raise _unsupported(connection)
         outcome: tuple[Any, int] = await holder.run_sync(run_sync, request)
@@ -125,7 +129,13 @@ def _checked(link: _Link, request: Request) -> Procedure[tuple[Any, int]]:
         yield _BEGIN()
     elif on_sqlite:
         yield _TAKE_WRITE_LOCK()
-    result = yield from request.procedure
+    try:
+        result = yield from request.procedure
+    except LeaseLost:
+        # All of it goes now, since rolling back to a savepoint would revive a transaction that had only failed.
+        for statement in (_ROLLBACK, _BEGIN_WITHOUT_LOCK) if on_sqlite else (_ROLLBACK_AND_CHAIN,):
+            yield statement()
+        raise
     if own_transaction:
         yield _COMMIT()
     return result, mark
@@ -151,13 +161,9 @@ def _link(connection: Any) -> _Link:
     if isinstance(connection, sqlite3.Connection):
         return _sqlite3_link(connection)
     if _comes_from(connection, "django") and hasattr(connection, "in_atomic_block"):
-        connection.ensure_connection()
-        connection.validate_thread_sharing()
-        link = _link(connection.connection)
-        link.in_transaction = link.in_transaction or not connection.get_autocommit()
-        return link
+        return _django_link(connection)
     if _comes_from(connection, "sqlalchemy"):
-        return _sqlalchemy_link(connection() if callable(connection) else connection)
+        return _sqlalchemy_link(_unscoped(connection))
     if _comes_from(connection, "asyncpg") and hasattr(connection, "is_in_transaction"):
         return _Link(
             "dollar", lambda text, values: connection.fetch(text, *values), connection.is_in_transaction(), True
@@ -167,6 +173,16 @@ def _link(connection: Any) -> _Link:
     if _comes_from(connection, "aiosqlite") and hasattr(connection, "in_transaction"):
         return _aiosqlite_link(connection)
     raise _unsupported(connection)
+
+
+def _django_link(connection: Any) -> _Link:
+    connection.ensure_connection()
+    connection.validate_thread_sharing()
+    link = _link(connection.connection)
+    link.in_transaction = link.in_transaction or not connection.get_autocommit()
+    if connection.in_atomic_block:
+        link.on_lease_lost = lambda: connection.set_rollback(True)  # or its on_commit hooks would run
+    return link
 
 
 def _sqlite3_link(connection: sqlite3.Connection) -> _Link:
@@ -207,6 +223,11 @@ def _psycopg_link(connection: Any) -> _Link:
     return _Link("percent", fetch_async if is_async(connection) else fetch, not idle, connection.autocommit)
 
 
+def _unscoped(holder: Any) -> Any:
+    # A sessionmaker is callable too, but nobody would commit the session that it made.
+    return holder() if hasattr(holder, "session_factory") else holder
+
+
 def _sqlalchemy_link(holder: Any) -> _Link:
     if not hasattr(holder, "in_transaction"):
         raise _unsupported(holder)
@@ -223,6 +244,14 @@ def _sqlalchemy_link(holder: Any) -> _Link:
             driver.set_authorizer(callback)
         else:
             adapted.run_async(lambda _: driver.set_authorizer(callback))
+
+        def before_commit(_: object) -> None:
+            # SQLAlchemy takes a failed commit for the transaction's end, which would leave the file locked.
+            if callback(sqlite3.SQLITE_TRANSACTION, "COMMIT") == sqlite3.SQLITE_DENY:
+                adapted.rollback()
+                raise LeaseLost("this attempt no longer owns its job, so its transaction was rolled back")
+
+        sys.modules["sqlalchemy.event"].listen(connection, "commit", before_commit, once=True)
 
     if connection.dialect.name == "sqlite":
         autocommits = driver.isolation_level is None

@@ -67,7 +67,7 @@ _TABLES_1 = [
     pending smallint NOT NULL DEFAULT 1,
     PRIMARY KEY (child, ordinal)
 )""",
-    "CREATE INDEX taskmill_edges_by_parent ON taskmill_edges (parent)",
+    "CREATE INDEX taskmill_edges_by_parent ON taskmill_edges (parent, child, ordinal)",
     "CREATE INDEX taskmill_pending_edges ON taskmill_edges (child) WHERE pending = 1",
     "CREATE TABLE taskmill_signals (n {serial} PRIMARY KEY, kind text NOT NULL, subject {name} NOT NULL)",
     """CREATE TABLE taskmill_errors (
@@ -105,8 +105,14 @@ _TABLES_1 = [
     rate_starts integer,
     rate_period float8
 )""",
-    "CREATE TABLE taskmill_starts (queue {name} NOT NULL, expires_at float8 NOT NULL, jobs integer NOT NULL)",
-    "CREATE INDEX taskmill_starts_by_queue ON taskmill_starts (queue, expires_at)",
+    """CREATE TABLE taskmill_starts (
+    -- Starts are summed into slices of the rate's period, so that a large quota takes few rows.
+    queue {name} NOT NULL,
+    slice bigint NOT NULL,
+    last_at float8 NOT NULL,
+    jobs integer NOT NULL,
+    PRIMARY KEY (queue, slice)
+)""",
     "CREATE TABLE taskmill_routes (task {name} NOT NULL PRIMARY KEY, queue {name} NOT NULL)",
     """CREATE TABLE taskmill_schedules (
     name {name} NOT NULL PRIMARY KEY,

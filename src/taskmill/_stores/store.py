@@ -31,17 +31,30 @@ class Store(ABC):
         self.location = location
         self.is_open = False
         self._opening = asyncio.Lock()
+        self._failure_to_open: StoreError | None = None
         self._listeners: dict[Callable[[], None], Topic] = {}
 
-    async def open(self) -> None:
+    async def open(self, *, migrate: bool = True) -> None:
         """Connect, and create or upgrade the schema."""
+        earlier_failure = self._failure_to_open
         async with self._opening:
-            if not self.is_open:
+            if self.is_open:
+                return
+            if self._failure_to_open is not None and self._failure_to_open is not earlier_failure:
+                raise self._failure_to_open  # or each caller in line would sit through a timeout of its own
+            try:
                 dialect, name = self.location.dialect, str(self.location)
-                if schema.steps_from(dialect, await self.read(schema.stored_version(dialect, name))):
+                version = await self.read(schema.stored_version(dialect, name))
+                if schema.steps_from(dialect, version):
+                    if not migrate:
+                        found = f"the older schema version {version}" if version else "no taskmill schema"
+                        raise StoreError(f"{name} has {found}; check the URL, or run `taskmill migrate`")
                     await self._migrate(lambda: schema.migrate(dialect, name))
                 await self._opened()
-                self.is_open = True
+            except StoreError as error:
+                self._failure_to_open = error
+                raise
+            self.is_open = True
 
     @abstractmethod
     async def read(self, procedure: Procedure[T]) -> T:

@@ -8,6 +8,9 @@ from taskmill._stores.sql import Procedure, Row, Sql
 
 RATE_MARGIN = 0.05
 """A start counts this much longer than the period (at most a tenth of it), since it comes after its claim."""
+_SLICES_PER_PERIOD = 100
+# Right after a change of order, each job that is not yet filed anew looks like a class of its own.
+_MOST_COST_CLASSES = 500
 
 
 class Claimed(NamedTuple):
@@ -108,12 +111,12 @@ _FIRST_SUSPECTS = Sql(f"SELECT (SELECT id {_SUSPECT} ORDER BY detail, id LIMIT 1
 _BY_RESPONSE_RATIO = Sql(f"""
     WITH RECURSIVE tops (task, urgency) AS (
         SELECT value, (SELECT urgency {_READY} AND task = tasks.value ORDER BY urgency LIMIT 1) FROM {{each tasks}}
-    ), classes (task, urgency, class) AS (
-        SELECT task, urgency, CAST(-1e300 AS float8) FROM tops WHERE urgency = (SELECT min(urgency) FROM tops)
+    ), classes (task, urgency, hops, class) AS (
+        SELECT task, urgency, 0, CAST(-1e300 AS float8) FROM tops WHERE urgency = (SELECT min(urgency) FROM tops)
         UNION ALL
-        SELECT task, urgency, (SELECT sort_key {_READY} AND task = c.task AND urgency = c.urgency
-                               AND sort_key > c.class ORDER BY sort_key LIMIT 1)
-        FROM classes c WHERE class IS NOT NULL
+        SELECT task, urgency, hops + 1, (SELECT sort_key {_READY} AND task = c.task AND urgency = c.urgency
+                                         AND sort_key > c.class ORDER BY sort_key LIMIT 1)
+        FROM classes c WHERE class IS NOT NULL AND hops < {_MOST_COST_CLASSES}
     )
     SELECT j.id FROM classes c CROSS JOIN taskmill_jobs j
     WHERE j.id {{among}}(SELECT id {_READY} AND task = c.task AND urgency = c.urgency AND sort_key = c.class
@@ -129,9 +132,13 @@ _LOCK_SETTINGS = Sql(f"SELECT {_SETTINGS} FROM taskmill_queues WHERE name = :que
 _COUNT_RUNNING = Sql("""
     SELECT COALESCE(sum((SELECT count(*) FROM taskmill_jobs WHERE owner = w.id AND queue = :queue)), 0)
     FROM taskmill_workers w""")
-_FORGET_STARTS = Sql("DELETE FROM taskmill_starts WHERE queue = :queue AND expires_at <= {now}")
-_COUNT_STARTS = Sql("SELECT COALESCE(sum(jobs), 0), min(expires_at) - {now} FROM taskmill_starts WHERE queue = :queue")
-_NOTE_STARTS = Sql("INSERT INTO taskmill_starts VALUES (:queue, {now} + :seconds, :jobs)")
+_FORGET_STARTS = Sql("DELETE FROM taskmill_starts WHERE queue = :queue AND last_at <= {now} - :window")
+_COUNT_STARTS = Sql(
+    "SELECT COALESCE(sum(jobs), 0), min(last_at) + :window - {now} FROM taskmill_starts WHERE queue = :queue"
+)
+_NOTE_STARTS = Sql("""
+    INSERT INTO taskmill_starts AS s VALUES (:queue, CAST({now} / :slice AS bigint), {now}, :jobs)
+    ON CONFLICT (queue, slice) DO UPDATE SET last_at = excluded.last_at, jobs = s.jobs + excluded.jobs""")
 _OWNED = Sql("SELECT id, token FROM taskmill_jobs WHERE owner = :owner AND queue = :queue")
 
 
@@ -154,17 +161,17 @@ def claim_checked(claim: Claim) -> Procedure[tuple[Sequence[Row], Settings, floa
     most = 0 if settings.paused else claim.most
     if most and settings.limit:
         most = min(most, settings.limit + claim.lent - int((yield _COUNT_RUNNING(queue=queue))[0][0]))
-    wait = None
+    wait, period = None, settings.rate_period or 0.0
     if most > 0 and settings.rate_starts:
-        yield _FORGET_STARTS(queue=queue)
-        starts, wait = (yield _COUNT_STARTS(queue=queue))[0]
+        window = period + min(RATE_MARGIN, period / 10)
+        yield _FORGET_STARTS(queue=queue, window=window)
+        starts, wait = (yield _COUNT_STARTS(queue=queue, window=window))[0]
         most = min(most, settings.rate_starts - int(starts))
     if most <= 0:
         return [], settings, wait
     rows = yield from _take_jobs(claim, most, settings.order, checked=True)
-    if rows and settings.rate_period:
-        seconds = settings.rate_period + min(RATE_MARGIN, settings.rate_period / 10)
-        yield _NOTE_STARTS(queue=queue, seconds=seconds, jobs=len(rows))
+    if rows and period:
+        yield _NOTE_STARTS(queue=queue, slice=max(period / _SLICES_PER_PERIOD, 0.001), jobs=len(rows))
     return rows, settings, None
 
 

@@ -21,7 +21,10 @@ _SIGNAL = Sql("INSERT INTO taskmill_signals (kind, subject) SELECT :kind, value 
 
 
 def signal(kind: str, subjects: Iterable[str]) -> Procedure[bool]:
-    """Ask for a `job`, the dependants of a `parent`, or a `group` to be looked at again. It takes no lock."""
+    """Ask for a `job`, the dependants of a `parent`, or a `group` to be looked at again. It takes no lock.
+
+    `rest` is for the remaining dependants of a parent that has too many for one transaction.
+    """
     distinct = list(dict.fromkeys(subjects))
     if distinct:
         yield _SIGNAL(kind=kind, subjects=distinct)

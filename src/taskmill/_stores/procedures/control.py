@@ -5,11 +5,11 @@ from typing import Any
 
 from taskmill._stores.procedures.common import COORDINATE, FINAL, ROUTED_QUEUE, signal, sort_key
 from taskmill._stores.procedures.finishing import finish
-from taskmill._stores.sql import Procedure, Sql
+from taskmill._stores.sql import Procedure, Row, Sql
 
 _LOCK = Sql("""
-    SELECT id, token, status, group_name, task, job_key FROM taskmill_jobs WHERE id {any ids} ORDER BY id
-    {postgres FOR NO KEY UPDATE}""")
+    SELECT id, token, status, group_name, task, job_key, abort_requested FROM taskmill_jobs WHERE id {any ids}
+    ORDER BY id {postgres FOR NO KEY UPDATE}""")
 _ASK_TO_STOP = Sql("UPDATE taskmill_jobs SET abort_requested = 1 WHERE id {any ids}")
 _GIVE_KEY_BACK = Sql("""
     UPDATE taskmill_jobs SET holds_key = 1 WHERE COALESCE(finished_at, 0) = 0
@@ -22,19 +22,24 @@ _FAILED_DEPENDANTS = Sql("""
         SELECT value {postgres COLLATE "C"} FROM {each ids}
         UNION
         SELECT e.child FROM dependants d CROSS JOIN taskmill_edges e
-        WHERE e.parent {is d.id} AND (SELECT detail FROM taskmill_jobs WHERE id = e.child) = 'DependencyFailed'
+        WHERE e.parent {is d.id} AND (
+            SELECT detail = 'DependencyFailed' OR (e.kind = 'mirrors' AND status IN ('failed', 'timed_out'))
+            FROM taskmill_jobs WHERE id = e.child)
     ) SELECT id FROM dependants""")
-_FREE_EXPIRED_KEY = Sql("""
+_MIRRORED = Sql("SELECT parent FROM taskmill_edges WHERE child {any ids} AND ordinal = -2")
+_HOLDER = "(SELECT id FROM taskmill_jobs WHERE holds_key = 1 AND job_key = r.job_key AND task = r.task)"
+_FREE_EXPIRED_KEYS = Sql(f"""
     UPDATE taskmill_jobs SET holds_key = 0, detail = ''
-    WHERE holds_key = 1 AND job_key = :key AND task = :task AND finished_at + unique_for + 0 <= {now}""")
-_HOLDER = Sql("SELECT id FROM taskmill_jobs WHERE holds_key = 1 AND job_key = :key AND task = :task")
+    WHERE id {{among}}(SELECT {_HOLDER} FROM {{rows task:text job_key:text}}){{end}}
+    AND finished_at + unique_for + 0 <= {{now}}""")
+_HOLDERS = Sql(f"SELECT r.task, r.job_key, {_HOLDER} FROM {{rows task:text job_key:text}}")
 # A job that was never given to a worker still needs its task's defaults.
 _NEVER_ROUTED = """COALESCE(options, '') LIKE '%"by_name":%'"""
 _REVIVE = Sql(f"""
     UPDATE taskmill_jobs
     SET status = CASE WHEN {_NEVER_ROUTED} THEN 'unrouted' ELSE 'held' END,
         detail = CASE WHEN {_NEVER_ROUTED} THEN '' ELSE 'dependency' END,
-        queue = {ROUTED_QUEUE},
+        queue = {ROUTED_QUEUE}, sort_key = {sort_key(ROUTED_QUEUE)},
         outcome = NULL, finished_at = NULL, retries_used = 0, crashes = 0,
         holds_key = CASE WHEN job_key IS NULL THEN 0 ELSE 1 END
     WHERE id {{any ids}}""")
@@ -61,11 +66,14 @@ _RESIZE = Sql("""
     ON CONFLICT (worker, queue) DO UPDATE SET slots = excluded.slots""")
 
 
-def abort(ids: list[str], *, running_too: bool = True) -> Procedure[int]:
-    """Cancel the waiting jobs, and ask the workers of running ones to stop them. Returns how many."""
+def abort(ids: list[str], *, running_too: bool = True, count_repeats: bool = True) -> Procedure[int]:
+    """Cancel the waiting jobs, and ask the workers of running ones to stop them. Returns how many.
+
+    A repeat is a running job that was asked to stop before.
+    """
     yield COORDINATE()
     jobs = [job for job in (yield _LOCK(ids=ids)) if job[2] not in FINAL]
-    running = [job[0] for job in jobs if job[2] == "running" and running_too]
+    running = [job[0] for job in jobs if job[2] == "running" and running_too and (count_repeats or not job[6])]
     waiting = [job for job in jobs if job[2] != "running"]
     if running:
         yield _ASK_TO_STOP(ids=running)
@@ -82,30 +90,34 @@ def retry(ids: list[str]) -> Procedure[dict[str, str | None]]:
     """
     yield COORDINATE()
     refusals: dict[str, str | None] = {}
-    batch = ids
-    for _ in ("asked for", "their dependants"):
-        plain, revived = [], []
-        for id, _, status, _, task, key in (yield _LOCK(ids=batch)):
-            refusals[id] = None
-            if status == "completed" or status not in FINAL:
-                refusals[id] = f"it is {status if status in ('completed', 'running') else 'waiting'}"
-            elif key is None:
-                plain.append(id)
-            else:
-                yield _FREE_EXPIRED_KEY(key=key, task=task)
-                if holder := (yield _HOLDER(key=key, task=task)):
-                    refusals[id] = f"its key {key!r} is now held by job {holder[0][0]}"
-                else:
-                    yield _REVIVE(ids=[id])
-                    revived.append(id)
-        revived += plain
-        if not revived:
-            break
-        yield _REVIVE(ids=plain)
-        yield _FORGET_PROGRESS(ids=revived)
-        yield from signal("job", revived)
-        batch = [id for (id,) in (yield _FAILED_DEPENDANTS(ids=revived)) if id not in refusals]
+    # A duplicate by key never runs itself, so the job that it stands for is retried with it.
+    batch = [*ids, *(id for (id,) in (yield _MIRRORED(ids=ids)))]
+    if revived := (yield from _revive(batch, refusals)):
+        yield from _revive([id for (id,) in (yield _FAILED_DEPENDANTS(ids=revived)) if id not in refusals], refusals)
     return {id: refusals[id] for id in ids if id in refusals}
+
+
+def _revive(ids: list[str], refusals: dict[str, str | None]) -> Procedure[list[str]]:
+    jobs = (yield _LOCK(ids=ids)) if ids else ()
+    keys: list[Row] = list({(job[4], job[5]) for job in jobs if job[5] is not None})
+    holders = {}
+    if keys:
+        yield _FREE_EXPIRED_KEYS(rows=keys)
+        holders = {(task, key): id for task, key, id in (yield _HOLDERS(rows=keys)) if id is not None}
+    revived = []
+    for id, _, status, _, task, key, _ in reversed(jobs):  # of several with one key, the newest gets it
+        if status == "completed" or status not in FINAL:
+            refusals[id] = f"it is {status if status in ('completed', 'running') else 'waiting'}"
+        elif key is not None and holders.setdefault((task, key), id) != id:
+            refusals[id] = f"its key {key!r} is now held by job {holders[task, key]}"
+        else:
+            refusals[id] = None
+            revived.append(id)
+    if revived:
+        yield _REVIVE(ids=revived)
+        yield _FORGET_PROGRESS(ids=revived)
+        yield from signal("job", reversed(revived))
+    return revived
 
 
 def configure(queue: str, columns: dict[str, Any]) -> Procedure[list[str]]:
@@ -120,6 +132,7 @@ def configure(queue: str, columns: dict[str, Any]) -> Procedure[list[str]]:
 
 def refile(ids: Sequence[str], queue: str) -> Procedure[int]:
     """Put waiting jobs in `queue`, at the place that its order gives them."""
+    yield COORDINATE()  # or jobs that are being placed would be skipped as locked
     return len((yield _REFILE(ids=list(ids), queue=queue)))
 
 

@@ -3,13 +3,15 @@
 Whoever inserts or finishes a job only leaves a signal. Any worker then acts on the signals, one at a time.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from taskmill._stores.procedures.common import AT_REST, COORDINATE, FINAL, signal
-from taskmill._stores.procedures.finishing import SUSPECT_AFTER_CRASHES, error_json, finish
+from taskmill._stores.procedures.common import AT_REST, COORDINATE, signal
+from taskmill._stores.procedures.dependencies import check_edges
+from taskmill._stores.procedures.finishing import SUSPECT_AFTER_CRASHES
 from taskmill._stores.procedures.submitting import NewJob, insert
-from taskmill._stores.sql import Procedure, Row, Sql
+from taskmill._stores.sql import Procedure, Sql
 
 BATCH = 2000
 
@@ -49,17 +51,6 @@ _DUE = Sql(f"""
 _TAKE_SIGNALS = Sql(f"""
     DELETE FROM taskmill_signals WHERE n {{among}}(SELECT n FROM taskmill_signals ORDER BY n LIMIT {BATCH}){{end}}
     RETURNING kind, subject""")
-_EDGES = """
-    SELECT e.child, e.ordinal, e.kind, e.parent, (SELECT status FROM taskmill_jobs WHERE id = e.parent)
-    FROM taskmill_edges e"""
-_EDGES_OF_CHILDREN = Sql(f"{_EDGES} WHERE e.child {{any ids}} AND e.pending = 1")
-_EDGES_OF_PARENTS = Sql(f"{_EDGES} WHERE e.parent {{any ids}} AND e.pending + 0 = 1")
-_LOCK_PARENTS = Sql("SELECT id, status FROM taskmill_jobs WHERE id {any ids} {postgres FOR SHARE SKIP LOCKED}")
-_CLOSE_EDGES = Sql("""
-    UPDATE taskmill_edges SET pending = 0 FROM {rows child:text ordinal:integer}
-    WHERE taskmill_edges.child {is r.child} AND taskmill_edges.ordinal = r.ordinal""")
-_HELD_CHILDREN = Sql("SELECT id, token FROM taskmill_jobs WHERE id {any ids} AND detail = 'dependency'")
-_OUTCOMES = Sql("SELECT id, task, status, detail, outcome FROM taskmill_jobs WHERE id {any ids}")
 _JOINS_LINE = "due_at <= {now} AND group_name IS NOT NULL AND place < 2"
 _ADVANCE = Sql(f"""
     UPDATE taskmill_jobs
@@ -68,7 +59,7 @@ _ADVANCE = Sql(f"""
         detail = CASE WHEN {_JOINS_LINE} THEN 'group' ELSE '' END,
         place = CASE WHEN {_JOINS_LINE} THEN 1 ELSE place END,
         due_at = CASE WHEN status = 'held' AND due_at < {{now}} THEN {{now}} ELSE due_at END
-    WHERE id {{any ids}} AND ({{state}} = 'delayed' OR detail || '' = 'dependency')
+    WHERE id {{any ids}} AND {{state}} IN ('delayed', 'held')
       AND (SELECT 1 FROM taskmill_edges WHERE child = taskmill_jobs.id AND pending = 1 LIMIT 1) IS NULL
     RETURNING group_name, place""")
 _IN_GROUP = "FROM taskmill_jobs WHERE place > 0 AND group_name = {}"
@@ -81,7 +72,10 @@ _LINES = Sql(f"""
     SELECT j.group_name, j.submitted_at, j.id, j.group_limit FROM {{each names}} CROSS JOIN taskmill_jobs j
     WHERE j.id {{among}}(SELECT id {_IN_GROUP.format("names.value")} AND place = 1
                          ORDER BY submitted_at, id LIMIT :most){{end}}""")
-_ADMIT = Sql("UPDATE taskmill_jobs SET status = 'ready', detail = '', place = 2 WHERE id {any ids}")
+_ADMIT = Sql("""
+    UPDATE taskmill_jobs SET status = 'ready', detail = '', place = 2
+    WHERE id {among}(SELECT id FROM taskmill_jobs WHERE id {any ids} {postgres FOR NO KEY UPDATE SKIP LOCKED}){end}
+    RETURNING id""")
 _TAKE_UNROUTED = Sql(f"""
     DELETE FROM taskmill_jobs WHERE id {{among}}(
         SELECT j.id FROM {{each tasks}} CROSS JOIN taskmill_jobs j
@@ -102,10 +96,10 @@ def agenda(tasks: list[str]) -> Procedure[Agenda]:
 def place_jobs(*, delays: bool) -> Procedure[tuple[bool, bool]]:
     """Act on a batch of signals, and of `delays` that have passed. Returns whether any job moved, or ended."""
     yield COORDINATE()
-    subjects: dict[str, set[str]] = {"job": set(), "parent": set(), "group": set()}
+    subjects: defaultdict[str, set[str]] = defaultdict(set)
     for kind, subject in (yield _TAKE_SIGNALS()):
         subjects[kind].add(subject)
-    movable, ended = yield from _check_edges(subjects["job"], subjects["parent"])
+    movable, ended = yield from check_edges(subjects["job"], subjects["parent"], subjects["rest"])
     if delays:
         movable |= {id for (id,) in (yield _DUE())}
     moved = (yield _ADVANCE(ids=list(movable))) if movable else ()
@@ -114,52 +108,9 @@ def place_jobs(*, delays: bool) -> Procedure[tuple[bool, bool]]:
     return bool(moved) or admitted, ended
 
 
-def _check_edges(children: set[str], parents: set[str]) -> Procedure[tuple[set[str], bool]]:
-    """Returns the jobs that may have nothing left to wait for, and whether any job ended."""
-    edges = [tuple(edge) for edge in (yield _EDGES_OF_CHILDREN(ids=list(children)))] if children else []
-    # A parent that is finishing right now may not have seen the edge. Its lock tells: if it can be had, the
-    # parent finishes later and will see the edge. If not, the child is looked at again.
-    if unfinished := {edge[3] for edge in edges if edge[4] is not None and edge[4] not in FINAL}:
-        statuses = dict(map(tuple, (yield _LOCK_PARENTS(ids=list(unfinished)))))
-        yield from signal("job", (edge[0] for edge in edges if edge[3] in unfinished and edge[3] not in statuses))
-        edges = [(*edge[:4], statuses.get(edge[3], edge[4])) for edge in edges]
-    if parents:
-        edges += map(tuple, (yield _EDGES_OF_PARENTS(ids=list(parents))))
-    passed = set()
-    deciding: dict[str, tuple[str, str]] = {}
-    for child, ordinal, kind, parent, status in edges:
-        if status is not None and status not in FINAL:
-            continue
-        if kind == "follows" or (kind == "needs" and status == "completed"):
-            passed.add((child, ordinal))
-        else:
-            deciding.setdefault(child, (kind, parent))
-    if passed:
-        yield _CLOSE_EDGES(rows=list(passed))
-    ended = yield from _end_children(deciding)
-    return (children | {child for child, _ in passed}) - deciding.keys(), ended
-
-
-def _end_children(deciding: dict[str, tuple[str, str]]) -> Procedure[bool]:
-    if not deciding:
-        return False
-    parents = {row[0]: row for row in (yield _OUTCOMES(ids=list({parent for _, parent in deciding.values()})))}
-    rows: list[Row] = []
-    for child, token in (yield _HELD_CHILDREN(ids=list(deciding))):
-        kind, parent = deciding[child]
-        _, task, status, detail, outcome = parents.get(parent, (parent, "an unknown task", "missing", "", None))
-        if kind == "mirrors" and status in FINAL:
-            rows.append((child, token, status, "" if status == "completed" else detail, outcome))
-        else:
-            message = f"it depends on job {parent} of {task}, which ended as {status}" + f" ({detail})" * bool(detail)
-            rows.append((child, token, "failed", "DependencyFailed", error_json("DependencyFailed", message)))
-    yield from finish(rows)
-    return bool(rows)
-
-
 def _admit(groups: list[str]) -> Procedure[bool]:
     heads = [head for head in (yield _HEADS(names=groups)) if head[2] > 0] if groups else []
-    admitted = [id for _, id, room in heads if room == 1]
+    chosen = {id: group for group, id, room in heads if room == 1}
     if roomy := {group: room for group, _, room in heads if room > 1}:
         most = min(max(roomy.values()), max(1, 5 * BATCH // len(roomy)))
         yield from signal("group", (group for group, room in roomy.items() if room > most))
@@ -168,9 +119,10 @@ def _admit(groups: list[str]) -> Procedure[bool]:
             count = holders.setdefault(group, limit - roomy[group])
             holders[group] = count + 1 if count < limit else 2**31  # nobody passes a job that must wait
             if count < limit:
-                admitted.append(id)
-    if admitted:
-        yield _ADMIT(ids=admitted)
+                chosen[id] = group
+    admitted = {id for (id,) in (yield _ADMIT(ids=list(chosen)))} if chosen else set()
+    # A user's open transaction may have locked a job. Waiting for it would hold up every other group.
+    yield from signal("group", (group for id, group in chosen.items() if id not in admitted))
     return bool(admitted)
 
 

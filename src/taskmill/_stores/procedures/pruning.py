@@ -1,5 +1,7 @@
 """Keeping the store small: dropping old jobs, and summing up the counts."""
 
+from collections.abc import Collection
+
 from taskmill._stores.procedures.common import AT_REST, NOW
 from taskmill._stores.procedures.reading import Bucket
 from taskmill._stores.sql import Procedure, Sql
@@ -19,10 +21,14 @@ _OLDEST = Sql(f"""
 _LOCK = Sql("""
     SELECT id FROM taskmill_jobs WHERE id {any ids} AND {state} = :status AND owner IS NULL AND holds_key = 0
     {postgres FOR UPDATE SKIP LOCKED}""")
-# A failed dependant may be retried, so it still needs its parents.
+# A failed dependant may be retried, so it needs its parents until it is due to be pruned itself.
 _NEEDED = Sql("""
-    SELECT DISTINCT parent FROM taskmill_edges e WHERE parent {any ids}
-    AND (SELECT status FROM taskmill_jobs WHERE id = e.child) NOT IN ('completed', 'cancelled')""")
+    SELECT value FROM {each ids} WHERE (
+        SELECT 1 FROM taskmill_edges e WHERE parent = ids.value AND (
+            SELECT status NOT IN ('completed', 'cancelled')
+                   AND NOT ({state} {any pruned} AND finished_at <= {now} - :age)
+            FROM taskmill_jobs WHERE id = e.child)
+        LIMIT 1) = 1""")
 _DELETE = [
     Sql(f"DELETE FROM taskmill_{table} WHERE {column} {{any ids}}")
     for table, column in (("jobs", "id"), ("edges", "child"), ("errors", "job_id"), ("progress", "job_id"))
@@ -57,11 +63,11 @@ def find_old(bucket: Bucket, age: float, after: str) -> Procedure[tuple[list[str
     return [row[0] for row in rows if row[1]], rows[-1][0] if len(rows) == BATCH and rows[-1][2] else None
 
 
-def delete(ids: list[str], status: str) -> Procedure[int]:
-    """Delete those of the jobs that nothing needs."""
+def delete(ids: list[str], status: str, age: float, pruned: Collection[str]) -> Procedure[int]:
+    """Delete those of the jobs that nothing needs, as part of pruning the statuses `pruned` at `age`."""
     # Locked first: a dependant that is being inserted has either locked its parent, or committed its edge.
     ids = [id for (id,) in (yield _LOCK(ids=ids, status=status))]
-    needed = {id for (id,) in (yield _NEEDED(ids=ids))}
+    needed = {id for (id,) in (yield _NEEDED(ids=ids, age=age, pruned=list(pruned)))}
     if ids := [id for id in ids if id not in needed]:
         for statement in _DELETE:
             yield statement(ids=ids)

@@ -9,7 +9,8 @@ from taskmill._stores.procedures.common import AT_REST, NOW
 from taskmill._stores.sql import Procedure, Row, Sql
 
 _MOST_LINKS = 1000
-_SORTED_IN_PASSING = 50_000
+_SORTED_IN_PASSING = 5000
+_WALKED_PER_FIND = 20
 
 
 class Bucket(NamedTuple):
@@ -78,10 +79,11 @@ _NEWEST_AT_REST = Sql(f"""
     WHERE j.id {{among}}(SELECT id FROM taskmill_jobs WHERE {AT_REST} AND status = r.status AND task = r.task
         AND queue = r.queue AND detail = r.detail AND id < :before ORDER BY id DESC LIMIT :most){{end}}""")
 _READY = "FROM taskmill_jobs WHERE status = 'ready' AND queue = :queue AND task = :task"
-_NEWEST_OF_FEW_READY = Sql(f"SELECT id {_READY} AND id || '' < :before ORDER BY id || '' DESC LIMIT :most")
-_NEWEST_OF_MANY_READY = Sql("""
-    SELECT id FROM taskmill_jobs WHERE {state} = 'ready' AND queue || '' = :queue AND task || '' = :task
-    AND id < :before ORDER BY id DESC LIMIT :most""")
+_SORT_READY = Sql(f"SELECT id {_READY} AND id || '' < :before ORDER BY id || '' DESC LIMIT :most")
+_WALK_TO_READY = Sql("""
+    SELECT id FROM (
+        SELECT id, status, queue, task FROM taskmill_jobs WHERE id < :before ORDER BY id DESC LIMIT :reach) AS newest
+    WHERE status = 'ready' AND queue = :queue AND task = :task LIMIT :most""")
 _RUNNING = Sql("""
     SELECT j.id, j.queue, j.task, j.status, j.detail, j.owner FROM taskmill_workers w CROSS JOIN taskmill_jobs j
     WHERE j.owner {is w.id} AND j.owner IS NOT NULL""")
@@ -158,10 +160,18 @@ def find(wanted: Filter, before: str | None, most: int) -> Procedure[list[str]]:
             ids += [id for (id,) in (yield _NEWEST_AT_REST(rows=resting, **page))]
         for bucket, size in buckets.items():
             if bucket.status == "ready":
-                # These are indexed for claiming. Few are sorted; among many, walking the ids soon meets enough.
-                statement = _NEWEST_OF_FEW_READY if size < _SORTED_IN_PASSING else _NEWEST_OF_MANY_READY
-                ids += [id for (id,) in (yield statement(queue=bucket.queue, task=bucket.task, **page))]
+                ids += yield from _newest_ready(bucket, size, **page)
     return heapq.nlargest(most, {id for id in ids if id < page["before"]})
+
+
+def _newest_ready(bucket: Bucket, size: int, before: str, most: int) -> Procedure[list[str]]:
+    """Ready jobs are indexed for claiming, not by id. Where there are many, a short walk mostly meets enough."""
+    given = {"queue": bucket.queue, "task": bucket.task, "before": before, "most": most}
+    reach = _SORTED_IN_PASSING + _WALKED_PER_FIND * most
+    rows = (yield _WALK_TO_READY(reach=reach, **given)) if size > _SORTED_IN_PASSING else ()
+    if len(rows) < most:
+        rows = yield _SORT_READY(**given)
+    return [id for (id,) in rows]
 
 
 def summaries(ids: list[str]) -> Procedure[list[JobRow]]:

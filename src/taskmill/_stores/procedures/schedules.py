@@ -67,15 +67,26 @@ def save(definitions: Sequence[Definition], unscheduled_tasks: Sequence[str] = (
         yield _DROP_UNDECLARED(tasks=list(unscheduled_tasks))
 
 
-def tick(tasks: list[str], new_job: Callable[[str, str], NewJob]) -> Procedure[None]:
-    """Make one job for each schedule that is due, however many of its ticks were missed."""
+def tick(tasks: list[str], new_job: Callable[[str, str], NewJob]) -> Procedure[dict[str, Exception]]:
+    """Make one job for each schedule that is due, however many of its ticks were missed.
+
+    Returns the schedules that are left for another worker, because this one lacks their time zone, say.
+    """
+    unreadable: dict[str, Exception] = {}
     for name, task, cron, timezone, every, payload, due_at, now, busy in (yield _DUE(tasks=tasks)):
         times = Timetable(cron, timezone, every)
+        try:
+            next_at = times.next_after(now)
+        except (KeyError, ValueError) as error:
+            unreadable[name] = error
+            continue
         job_id = last_at = None
         if not busy:
             job = new_job(task, payload)
-            job_id, last_at = (yield from insert([job])).get(job[0], job[0]), times.latest_until(due_at, now)
-        yield _TICKED(name=name, next_at=times.next_after(now), last_at=last_at, job=job_id)
+            yield from insert([job])
+            job_id, last_at = job[0], times.latest_until(due_at, now)
+        yield _TICKED(name=name, next_at=next_at, last_at=last_at, job=job_id)
+    return unreadable
 
 
 def set_paused(name: str, paused: bool) -> Procedure[bool]:

@@ -44,6 +44,9 @@ NewJob = tuple[str, str, str | None, str | None, Template]
 
 _TYPES = "text text integer float8 integer float8 float8 text text float8 integer text text"
 _STORED = list(zip(Template._fields, _TYPES.split(), strict=False))
+# Keys go in in sorted order, or two transactions could each wait for a key that the other has inserted.
+_SKIP_TAKEN_KEYS = """{postgres ORDER BY job_key, task, n}
+    ON CONFLICT (job_key, task) WHERE holds_key = 1 DO NOTHING RETURNING id"""
 
 
 def _insert(*, shared_template: bool, labelled: bool) -> Sql:
@@ -72,10 +75,9 @@ def _insert(*, shared_template: bool, labelled: bool) -> Sql:
                 COALESCE((SELECT queue FROM taskmill_routes WHERE task = given.task), given.queue) AS routed
             FROM (SELECT r.*{constants} FROM {{rows {columns}}}) AS given
         ) AS job WHERE true
-        {"{postgres ORDER BY job_key, task, n} ON CONFLICT DO NOTHING RETURNING id" * labelled}""")
+        {_SKIP_TAKEN_KEYS * labelled}""")
 
 
-# Keys go in in sorted order, or two transactions could each wait for a key that the other has inserted.
 _INSERT = {
     (shared, labelled): _insert(shared_template=shared, labelled=labelled)
     for shared in (True, False)

@@ -1,0 +1,93 @@
+import asyncio
+
+import pytest
+
+from taskmill import current_job, task
+from tests.durable.fleet import Gauge, drain, echo, eventually, fleet, queue_fixture  # noqa: F401
+
+
+async def test_a_limit_is_reached_and_never_exceeded_across_workers(queue, store_url):
+    gauge, full = Gauge(), asyncio.Event()
+
+    @task(name="work")
+    async def work(_: int) -> None:
+        with gauge.inside():
+            await full.wait()
+            await asyncio.sleep(0.002)
+
+    await queue.configure("default", limit=5)
+    async with fleet(store_url, work, queues={"default": 4}):
+        futures = await queue.submit_many(work, range(100))
+        await eventually(lambda: gauge.now[None], 5)
+        full.set()
+        await asyncio.gather(*futures)
+    assert gauge.peak[None] == 5
+
+
+async def test_a_rate_holds_in_every_window_across_workers_and_counts_retries(queue, store_url):
+    @task(name="flaky", retries=1, backoff=0)
+    async def flaky(_: int) -> None:
+        if current_job().attempt == 1:
+            raise ValueError("once more")
+
+    await queue.configure("default", rate=(8, 0.3))
+    async with fleet(store_url, flaky):
+        futures = await queue.submit_many(flaky, range(16))
+        await asyncio.gather(*futures)
+    details = [await queue.details(future.id) for future in futures]
+    starts = sorted(
+        at.timestamp() for job in details for at in (job.failed_attempts[0].started_at, job.info.started_at)
+    )
+    assert min(later - earlier for earlier, later in zip(starts, starts[8:], strict=False)) >= 0.3
+
+
+async def test_changed_limits_reach_running_workers(queue, store_url):
+    gauge = Gauge()
+
+    @task(name="stay")
+    async def stay(_: int) -> None:
+        with gauge.inside():
+            await asyncio.Event().wait()
+
+    await queue.configure("default", rate=(1, "1h"))
+    await queue.submit_many(stay, range(12))
+    async with fleet(store_url, stay):
+        for change, running in (({}, 1), ({"rate": None, "limit": 3}, 3), ({"limit": 7}, 7), ({"limit": None}, 12)):
+            await queue.configure("default", **change)
+            await eventually(lambda: gauge.now[None], running)
+            assert await queue.count(status="running") == running
+
+
+async def test_a_paused_queue_starts_nothing_until_resumed_and_others_go_on(queue, store_url):
+    async with fleet(store_url, echo, queues=["default", "other"]) as workers:
+        await queue.pause("default")
+        paused = await queue.submit_many(echo, range(5))
+        assert await (await queue.options(queue="other").submit(echo, 7)) == 7
+        await asyncio.gather(*(worker.drain() for worker in workers))
+        stats = (await queue.stats()).queues["default"]
+        assert (stats.paused, stats.waiting, stats.completed) == (True, 5, 0)
+        await queue.resume("default")
+        assert await asyncio.gather(*paused) == [0, 1, 2, 3, 4]
+
+
+async def test_a_new_order_applies_to_jobs_that_already_wait(queue, store_url):
+    seen = []
+
+    @task(name="note")
+    async def note(number: int) -> None:
+        seen.append(number)
+
+    await queue.submit_many(note, range(10))
+    await queue.configure("default", order="LIFO")
+    await drain(store_url, note, queues={"default": 1})
+    assert seen == list(range(10))[::-1]
+
+
+async def test_settings_that_are_left_out_stay_and_bad_ones_change_nothing(queue):
+    await queue.configure("api", limit=3, rate=(10, "1m"))
+    await queue.configure(" api ", order="shortest")
+    for bad, message in (({"limit": 0}, "at least 1"), ({"rate": 5}, "starts, seconds"), ({"order": "fofi"}, "fifo")):
+        with pytest.raises((TypeError, ValueError), match=message):
+            await queue.configure("api", **{"limit": 9} | bad)
+    stats = (await queue.stats("api")).queues["api"]
+    assert (stats.limit, stats.rate, stats.order) == (3, (10, 60.0), "shortest")
