@@ -11,7 +11,7 @@ def ids_of(jobs):
     return [job.id for job in jobs]
 
 
-async def every_page(queue, **filters):
+async def every_page(queue, /, **filters):
     found = []
     while page := await queue.jobs(limit=4, before=found[-1].id if found else None, **filters):
         found += page

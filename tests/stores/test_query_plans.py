@@ -47,6 +47,7 @@ STEPS_PER_ROW = 10
 
 # Statements that take a large batch on purpose, and how many rows they may touch for it.
 BATCHED = {
+    "claiming._BY_RESPONSE_RATIO": 12 * claiming._MOST_COST_CLASSES,
     "dependencies._EDGES_OF_PARENTS": 4 * dependencies.EDGES_PER_TURN,
     "dependencies._REST_OF_EDGES": 4 * dependencies.EDGES_PER_TURN,
     "reading._WALK_TO_READY": 15_000,
@@ -69,7 +70,8 @@ LAYERS = [
     (700_000, "delayed", "", "q"),
     (740_000, "held", "dependency", "q"),
     (780_000, "held", "group", "q"),
-    (820_000, "ready", "", "q"),
+    (820_000, "ready", "", "one_class"),
+    (880_000, "ready", "", "q"),
 ]
 
 
@@ -96,11 +98,12 @@ def fill(dialect):
     for (start, status, detail, queue), (stop, *_) in zip(LAYERS, [*LAYERS[1:], (ROWS,)], strict=True):
         at, in_line = f"{now - 5000} + n * 0.001", detail == "group"
         task = "'a'" if queue == "stale" else "'unknown'" if status == "unrouted" else "substr('abc', n % 3 + 1, 1)"
+        sort_key = 0 if queue == "one_class" else at
         yield f"""
             INSERT INTO taskmill_jobs (id, task, queue, status, detail, urgency, sort_key, cost, cost_class,
                 submitted_at, due_at, finished_at, unique_for, group_limit, place, holds_key, job_key, group_name,
                 parent_id, payload)
-            SELECT {id_sql("n")}, {task}, '{queue}', '{status}', '{detail}', 0, {at}, 1, 0, {at},
+            SELECT {id_sql("n")}, {task}, '{queue}', '{status}', '{detail}', 0, {sort_key}, 1, 0, {at},
                 {at} + {1e6 * (status == "delayed")}, {at if status in FINAL else "NULL"}, 1e9, 1, {int(in_line)},
                 {int(detail == "unique")}, {"'key' || n" if detail else "NULL"}, {"'huge'" if in_line else "NULL"},
                 {f"'{HUB}'" if in_line else "NULL"}, '[[],{{}}]'
@@ -118,8 +121,8 @@ def fill(dialect):
     yield f"INSERT INTO taskmill_progress SELECT {id_sql('80000 + n')}, '[1,1,null]' FROM {some}"
 
 
-def claim(most=5, tasks=("a",), **choice):
-    rows, _, _ = yield from claiming.claim_checked(Claim("w", "q", list(tasks), most, **choice))
+def claim(most=5, tasks=("a",), queue="q", **choice):
+    rows, _, _ = yield from claiming.claim_checked(Claim("w", queue, list(tasks), most, **choice))
     assert rows
     return list(map(Claimed._make, rows))
 
@@ -151,6 +154,7 @@ def working():
     yield from control.resize("w", "q", 3)
     yield from leases.renew("w", "{}")
     yield from lending.trace([old_id(760_000), old_id(790_000), jobs[5].id])
+    yield from lending.trace_elsewhere("other", "q")
     yield from reading.workers()
     yield from reading.search(Filter(["running"], owner="w"), None, 20)
     yield from leases.retire("w")
@@ -159,8 +163,10 @@ def working():
 
 
 def ordering_by_response_ratio():
-    yield from control.configure("q", {"ordering": "response_ratio"})
-    yield from claim(1)
+    """The jobs of `q` are still filed by time, as right after a change of order, so each looks like a class."""
+    for queue in ("q", "one_class"):
+        yield from control.configure(queue, {"ordering": "response_ratio"})
+        yield from claim(1, queue=queue)
 
 
 def submitting_and_placing():

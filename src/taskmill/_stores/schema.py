@@ -55,7 +55,8 @@ _TABLES_1 = [
     "CREATE UNIQUE INDEX taskmill_key_holders ON taskmill_jobs (job_key, task) WHERE holds_key = 1",
     "CREATE INDEX taskmill_keys ON taskmill_jobs (job_key, id) WHERE job_key IS NOT NULL",
     "CREATE INDEX taskmill_kept_keys ON taskmill_jobs ((finished_at + unique_for)) WHERE detail = 'unique'",
-    "CREATE INDEX taskmill_groups ON taskmill_jobs (group_name, place, submitted_at, id) WHERE place > 0",
+    # Queries repeat the condition, and SQLite would read `place > 0` as the range to scan: the whole group.
+    "CREATE INDEX taskmill_groups ON taskmill_jobs (group_name, place, submitted_at, id) WHERE place <> 0",
     """CREATE INDEX taskmill_children ON taskmill_jobs (parent_id)
     WHERE parent_id IS NOT NULL AND finished_at IS NULL""",
     """CREATE TABLE taskmill_edges (

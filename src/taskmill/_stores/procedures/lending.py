@@ -29,7 +29,7 @@ _BLOCKERS = Sql(f"""
     SELECT j.id, holder.id, j.group_limit
     FROM taskmill_jobs j CROSS JOIN taskmill_jobs holder
     WHERE j.id {{any ids}} AND j.place + 0 = 1 AND holder.id {{among}}(
-        SELECT id FROM taskmill_jobs WHERE place > 0 AND group_name = j.group_name AND place = 2
+        SELECT id FROM taskmill_jobs WHERE place <> 0 AND group_name = j.group_name AND place = 2
         LIMIT {_MOST_PER_JOB}){{end}}
     UNION ALL
     SELECT ids.value, child.id, {_CHILD} FROM {{each ids}} CROSS JOIN taskmill_jobs child

@@ -62,7 +62,7 @@ _ADVANCE = Sql(f"""
     WHERE id {{any ids}} AND {{state}} IN ('delayed', 'held')
       AND (SELECT 1 FROM taskmill_edges WHERE child = taskmill_jobs.id AND pending = 1 LIMIT 1) IS NULL
     RETURNING group_name, place""")
-_IN_GROUP = "FROM taskmill_jobs WHERE place > 0 AND group_name = {}"
+_IN_GROUP = "FROM taskmill_jobs WHERE place <> 0 AND group_name = {}"
 _HEADS = Sql(f"""
     SELECT j.group_name, j.id, j.group_limit - (SELECT count(*) {_IN_GROUP.format("j.group_name")} AND place = 2)
     FROM {{each names}} CROSS JOIN taskmill_jobs j
