@@ -1,4 +1,5 @@
 import asyncio
+from datetime import UTC, datetime
 
 import pytest
 
@@ -112,3 +113,18 @@ async def test_a_resize_reaches_the_one_worker_that_it_names(queue, store_url):
         await eventually(lambda: queue.count(worker=first.id), 4)
         with pytest.raises(LookupError, match="no running worker"):
             await queue.resize("nobody", "default", 2)
+
+
+async def test_a_retry_waits_for_a_start_time_but_not_for_the_rest_of_a_backoff(queue, store_url):
+    backing_off = await queue.options(retries=1, backoff=3600).submit(broken)
+    planned = await queue.options(delay="1h").submit(broken)
+    async with fleet(store_url, broken, size=1):
+
+        async def delayed():
+            return (await queue.stats()).delayed
+
+        await eventually(delayed, 2)
+    await queue.clear()
+    assert await queue.retry_many(status="cancelled") == 2
+    now = datetime.now(UTC)
+    assert (await queue.details(backing_off.id)).info.due_at <= now < (await queue.details(planned.id)).info.due_at

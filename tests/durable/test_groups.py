@@ -1,8 +1,11 @@
 import asyncio
 from collections import defaultdict
 
-from taskmill import current_job, task
-from tests.durable.fleet import Gauge, drain, echo, eventually, fleet, queue_fixture  # noqa: F401
+import pytest
+
+from taskmill import JobFailed, current_job, task
+from taskmill._stores.procedures import placing
+from tests.durable.fleet import Gauge, broken, drain, echo, endless, eventually, fleet, queue_fixture  # noqa: F401
 
 
 async def test_a_group_runs_one_at_a_time_in_order_across_workers_and_retries(queue, store_url):
@@ -103,3 +106,36 @@ async def test_aborting_a_rerun_gives_the_key_back_to_the_running_job(queue, sto
         await eventually(lambda: queue.count(status="running"), 1)
         await (await queue.options(rerun=True).submit(stay)).abort()
         assert (await queue.submit(stay)).id == first.id
+
+
+async def test_jobs_by_name_keep_their_turn_among_other_tasks_and_other_submissions(queue, store_url):
+    seen = []
+
+    def noting(name):
+        @task(name=name, group=lambda number: "g" if number >= 0 else None)
+        async def note(number: int) -> None:
+            if number >= 0:
+                seen.append(number)
+
+        return note
+
+    first, second = noting("first"), noting("second")
+    await queue.submit_many("first", [-1] * (2 * placing.ROUTED_PER_TURN) + [0])
+    await queue.submit("second", 1)
+    await drain(store_url, first, second)
+    named = await queue.submit("second", 2)
+    await queue.submit(first, 3)
+    submitted_at = (await named.refresh()).submitted_at
+    await drain(store_url, first, second)
+    assert seen == [0, 1, 2, 3]
+    assert (await named.refresh()).submitted_at == submitted_at
+
+
+async def test_a_rerun_whose_dependency_fails_gives_the_key_back_to_the_running_job(queue, store_url):
+    async with fleet(store_url, endless, broken, size=1):
+        first = await queue.options(key="k").submit(endless)
+        await eventually(lambda: queue.count(status="running"), 1)
+        rerun = await queue.options(key="k", rerun=True, depends_on=[await queue.submit(broken)]).submit(endless)
+        with pytest.raises(JobFailed, match="DependencyFailed"):
+            await rerun
+        assert (await queue.options(key="k").submit(endless)).id == first.id

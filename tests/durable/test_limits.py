@@ -91,3 +91,14 @@ async def test_settings_that_are_left_out_stay_and_bad_ones_change_nothing(queue
             await queue.configure("api", **{"limit": 9} | bad)
     stats = (await queue.stats("api")).queues["api"]
     assert (stats.limit, stats.rate, stats.order) == (3, (10, 60.0), "shortest")
+
+
+async def test_a_job_by_name_keeps_its_place_in_the_queue(queue, store_url):
+    await queue.pause("default")
+    futures = [await queue.submit(fn) for fn in ("echo", echo, "echo", echo)]
+    await drain(store_url, echo)
+    await queue.configure("default", limit=1)
+    await queue.resume("default")
+    await drain(store_url, echo)
+    starts = [(await future.refresh()).started_at for future in futures]
+    assert starts == sorted(starts)

@@ -130,3 +130,11 @@ async def test_a_bad_schedule_fails_where_it_is_declared(queue):
     with pytest.raises(TypeError, match="args must be a list"):
         await queue.add_schedule("bad", "echo", every=5, args="abc")
     assert await queue.schedules() == []
+
+
+async def test_a_worker_that_only_drains_runs_the_missed_tick(queue, store_url, clock):
+    await drain(store_url, hourly)
+    for tick in range(1, 6):
+        clock.advance(HOUR)
+        await drain(store_url, hourly)
+        assert await queue.count(status="completed") == tick

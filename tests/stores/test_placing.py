@@ -3,9 +3,11 @@ import contextlib
 import asyncpg
 import pytest
 
+from taskmill import DurableQueue, task
 from taskmill._stores.procedures import control, dependencies, finishing, placing, pruning, submitting
 from taskmill._stores.procedures.common import FINAL
 from taskmill._stores.sql import drive_async
+from tests.durable.fleet import echo, eventually, fleet
 from tests.stores.bench import ids_of, new_jobs, open_bench, verdict
 
 
@@ -122,3 +124,17 @@ async def test_a_job_locked_by_a_users_transaction_holds_up_no_other(server, pos
         assert ids_of(await server.claim()) == other
     await server.place()
     assert ids_of(await server.claim()) == locked
+
+
+async def test_a_job_by_name_whose_key_is_in_a_users_transaction_holds_up_no_group(server, postgres_url):
+    @task(name="a", key="k")
+    async def keyed() -> None:
+        pass
+
+    async with DurableQueue(postgres_url) as queue, contextlib.AsyncExitStack() as workers:
+        async with uncommitted(postgres_url, submitting.insert(new_jobs(queue="default", key="k"))):
+            named = await queue.submit("a")
+            await workers.enter_async_context(fleet(postgres_url, keyed, echo, size=1))
+            grouped = await queue.options(group="g").submit_many(echo, range(3))
+            await eventually(lambda: queue.count(status="completed"), len(grouped))
+        await named

@@ -11,7 +11,7 @@ from taskmill._durable.codec import codec_of, stored_spec
 from taskmill._durable.recipes import routed_job, scheduled_job
 from taskmill._durable.site import Site
 from taskmill._durable.wakeup import Wakeup
-from taskmill._stores.errors import StoreError
+from taskmill._stores.errors import StoreError, StoreUnavailable
 from taskmill._stores.procedures import placing, pruning, schedules
 
 _FOLD_SECONDS = 5.0
@@ -30,6 +30,8 @@ async def declare_schedules(site: Site) -> None:
     ]
     unscheduled = [name for name, spec in specs.items() if spec.timetable is None]
     await site.session.write(partial(schedules.save, definitions, unscheduled))
+    # Now, or a worker that only drains could stop before it has made the jobs of missed ticks.
+    await site.session.write(partial(schedules.tick, list(site.tasks), scheduled_job))
 
 
 async def move_jobs_along(site: Site) -> None:
@@ -63,8 +65,7 @@ async def _do_what_is_due(site: Site) -> float:
     for name, error in unreadable.items():
         site.complain(StoreError(f"this worker cannot work out the ticks of schedule {name!r}: {error}"))
     if agenda.has_unrouted or next_tick <= 0:
-        await store.write(placing.route_named_jobs(tasks, lambda job: routed_job(job, site.tasks[job.task])))
-        store.hint("work")
+        await _route_named_jobs(site)
     if agenda.has_signals or next_due <= 0:
         moved, ended = await store.write(placing.place_jobs(delays=next_due <= 0))
     if moved:
@@ -75,6 +76,16 @@ async def _do_what_is_due(site: Site) -> float:
         return 0
     await asyncio.sleep(_IDLE_SPACING)  # what is due may be locked by someone else
     return store.poll_interval if unreadable and not agenda.has_signals else 0
+
+
+async def _route_named_jobs(site: Site) -> None:
+    store, tasks = site.session.store, site.tasks
+    try:
+        await store.write(placing.route_named_jobs(list(tasks), lambda job: routed_job(job, tasks[job.task])))
+    except StoreUnavailable as error:  # a key may be in a user's open transaction, and the other chores must go on
+        site.complain(error)
+    else:
+        store.hint("work")
 
 
 async def keep_store_small(site: Site, keep_for: float) -> None:

@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from taskmill._stores.procedures.common import COORDINATE, FINAL, ROUTED_QUEUE, signal, sort_key
+from taskmill._stores.procedures.dependencies import give_keys_back
 from taskmill._stores.procedures.finishing import finish
+from taskmill._stores.procedures.placing import coordinate_briefly
 from taskmill._stores.sql import Procedure, Row, Sql
 
 _LOCK = Sql("""
     SELECT id, token, status, group_name, task, job_key, abort_requested FROM taskmill_jobs WHERE id {any ids}
     ORDER BY id {postgres FOR NO KEY UPDATE}""")
 _ASK_TO_STOP = Sql("UPDATE taskmill_jobs SET abort_requested = 1 WHERE id {any ids}")
-_GIVE_KEY_BACK = Sql("""
-    UPDATE taskmill_jobs SET holds_key = 1 WHERE COALESCE(finished_at, 0) = 0
-    AND id {among}(
-        SELECT parent FROM taskmill_edges WHERE child {any ids} AND kind = 'follows' AND pending + 0 = 1){end}
-    AND NOT EXISTS (SELECT 1 FROM taskmill_jobs other WHERE holds_key = 1
-                    AND other.job_key = taskmill_jobs.job_key AND other.task = taskmill_jobs.task)""")
 _FAILED_DEPENDANTS = Sql("""
     WITH RECURSIVE dependants (id) AS (
         SELECT value {postgres COLLATE "C"} FROM {each ids}
@@ -40,6 +36,8 @@ _REVIVE = Sql(f"""
     SET status = CASE WHEN {_NEVER_ROUTED} THEN 'unrouted' ELSE 'held' END,
         detail = CASE WHEN {_NEVER_ROUTED} THEN '' ELSE 'dependency' END,
         queue = {ROUTED_QUEUE}, sort_key = {sort_key(ROUTED_QUEUE)},
+        -- A start time stands, but what is left of a backoff does not.
+        due_at = CASE WHEN attempts > 0 THEN {{now}} ELSE due_at END,
         outcome = NULL, finished_at = NULL, retries_used = 0, crashes = 0,
         holds_key = CASE WHEN job_key IS NULL THEN 0 ELSE 1 END
     WHERE id {{any ids}}""")
@@ -71,15 +69,14 @@ def abort(ids: list[str], *, running_too: bool = True, count_repeats: bool = Tru
 
     A repeat is a running job that was asked to stop before.
     """
-    yield COORDINATE()
+    yield from coordinate_briefly()
     jobs = [job for job in (yield _LOCK(ids=ids)) if job[2] not in FINAL]
     running = [job[0] for job in jobs if job[2] == "running" and running_too and (count_repeats or not job[6])]
     waiting = [job for job in jobs if job[2] != "running"]
     if running:
         yield _ASK_TO_STOP(ids=running)
     yield from finish([(job[0], job[1], "cancelled", "", None) for job in waiting], [job[3] for job in waiting])
-    if keyed := [job[0] for job in waiting if job[5] is not None]:
-        yield _GIVE_KEY_BACK(ids=keyed)
+    yield from give_keys_back([job[0] for job in waiting if job[5] is not None])
     return len(running) + len(waiting)
 
 
@@ -88,7 +85,7 @@ def retry(ids: list[str]) -> Procedure[dict[str, str | None]]:
 
     Returns, for each of `ids` that exists, `None` or why it cannot be retried.
     """
-    yield COORDINATE()
+    yield from coordinate_briefly()
     refusals: dict[str, str | None] = {}
     # A duplicate by key never runs itself, so the job that it stands for is retried with it.
     batch = [*ids, *(id for (id,) in (yield _MIRRORED(ids=ids)))]

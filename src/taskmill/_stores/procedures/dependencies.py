@@ -38,6 +38,12 @@ _LOCK_HELD_CHILDREN = Sql("""
     SELECT id, (SELECT token FROM taskmill_jobs WHERE id = j.id {postgres FOR NO KEY UPDATE SKIP LOCKED})
     FROM taskmill_jobs j WHERE id {any ids} AND {state} = 'held' AND detail || '' = 'dependency' """)
 _OUTCOMES = Sql("SELECT id, task, status, detail, outcome FROM taskmill_jobs WHERE id {any ids}")
+_GIVE_KEY_BACK = Sql("""
+    UPDATE taskmill_jobs SET holds_key = 1 WHERE COALESCE(finished_at, 0) = 0
+    AND id {among}(
+        SELECT parent FROM taskmill_edges WHERE child {any ids} AND kind = 'follows' AND pending + 0 = 1){end}
+    AND NOT EXISTS (SELECT 1 FROM taskmill_jobs other WHERE holds_key = 1
+                    AND other.job_key = taskmill_jobs.job_key AND other.task = taskmill_jobs.task)""")
 
 
 def check_edges(children: set[str], parents: set[str], rests: set[str]) -> Procedure[tuple[set[str], bool]]:
@@ -106,3 +112,10 @@ def _end_children(ending: list[tuple[_Edge, int]]) -> Procedure[None]:
             message = f"it depends on job {edge.parent} of {task}, which ended as {cause}"
             rows.append((edge.child, token, "failed", "DependencyFailed", error_json("DependencyFailed", message)))
     yield from finish(rows)
+    yield from give_keys_back([row[0] for row in rows])
+
+
+def give_keys_back(ended: list[str]) -> Procedure[None]:
+    """A rerun that ended before it started returns its key to the unfinished job that it took it from."""
+    if ended:
+        yield _GIVE_KEY_BACK(ids=ended)

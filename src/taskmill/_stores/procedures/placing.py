@@ -4,16 +4,17 @@ Whoever inserts or finishes a job only leaves a signal. Any worker then acts on 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from taskmill._stores.procedures.common import AT_REST, COORDINATE, signal
+from taskmill._stores.procedures.common import AT_REST, COORDINATE, signal, sort_key
 from taskmill._stores.procedures.dependencies import check_edges
 from taskmill._stores.procedures.finishing import SUSPECT_AFTER_CRASHES
 from taskmill._stores.procedures.submitting import NewJob, insert
 from taskmill._stores.sql import Procedure, Sql
 
 BATCH = 2000
+ROUTED_PER_TURN = 500
 
 
 class Agenda(NamedTuple):
@@ -31,6 +32,7 @@ class Unrouted(NamedTuple):
     options: str | None
     headers: str | None
     parent_id: str | None
+    submitted_at: float
     due_at: float
     key: str | None
     group: str | None
@@ -79,9 +81,17 @@ _ADMIT = Sql("""
 _TAKE_UNROUTED = Sql(f"""
     DELETE FROM taskmill_jobs WHERE id {{among}}(
         SELECT j.id FROM {{each tasks}} CROSS JOIN taskmill_jobs j
-        WHERE j.id {{among}}(SELECT id {_UNROUTED} AND task = tasks.value ORDER BY queue, detail, id LIMIT 500){{end}}
-        {{postgres FOR UPDATE OF j SKIP LOCKED}}){{end}}
-    RETURNING id, task, payload, options, headers, parent_id, due_at, job_key, group_name""")
+        WHERE j.id {{among}}(SELECT id {_UNROUTED} AND task = tasks.value
+                             ORDER BY queue, detail, id LIMIT {ROUTED_PER_TURN}){{end}}
+        ORDER BY j.id || '' LIMIT {ROUTED_PER_TURN} {{postgres FOR UPDATE OF j SKIP LOCKED}}){{end}}
+    RETURNING id, task, payload, options, headers, parent_id, submitted_at, due_at, job_key, group_name""")
+_BACKDATE = Sql(f"""
+    UPDATE taskmill_jobs
+    SET submitted_at = r.submitted_at,
+        due_at = CASE WHEN status = 'ready' THEN r.due_at ELSE taskmill_jobs.due_at END,
+        sort_key = (SELECT {sort_key("taskmill_jobs.queue")} FROM (SELECT r.submitted_at AS submitted_at) AS given)
+    FROM {{rows id:text submitted_at:float8 due_at:float8}} WHERE taskmill_jobs.id {{is r.id}}""")
+_WAIT_BRIEFLY = Sql("SELECT set_config('lock_timeout', '200ms', true)", sqlite="SELECT 1")
 _WITH_EDGES = Sql("SELECT DISTINCT child FROM taskmill_edges WHERE child {any ids}")
 _SKIP_DELAYS = Sql(
     "UPDATE taskmill_jobs SET due_at = {now} WHERE status = 'delayed' AND due_at > {now} AND task || '' {any tasks}"
@@ -126,12 +136,21 @@ def _admit(groups: list[str]) -> Procedure[bool]:
     return bool(admitted)
 
 
+def coordinate_briefly() -> Procedure[None]:
+    """For work that may meet a user's open transaction. It fails soon, since nothing is placed while it waits."""
+    yield COORDINATE()
+    yield _WAIT_BRIEFLY()
+
+
 def route_named_jobs(tasks: list[str], place: Callable[[Unrouted], NewJob]) -> Procedure[None]:
     """Give jobs that were submitted by name the queue, key, group and other defaults of their task."""
-    yield COORDINATE()
+    yield from coordinate_briefly()
     rows = sorted(map(tuple, (yield _TAKE_UNROUTED(tasks=tasks))))
+    if not rows:
+        return
     linked = {id for (id,) in (yield _WITH_EDGES(ids=[row[0] for row in rows]))}
-    jobs: Sequence[NewJob] = [place(Unrouted._make((*row, row[0] in linked))) for row in rows]
+    named = [Unrouted._make((*row, row[0] in linked)) for row in rows]
+    jobs = list(map(place, named))
     duplicates = yield from insert(jobs)
     yield from signal("job", linked)
     # Their ids were given out already, so they stay, and end as the holder of their key does.
@@ -142,6 +161,7 @@ def route_named_jobs(tasks: list[str], place: Callable[[Unrouted], NewJob]) -> P
             if id in duplicates
         ]
     )
+    yield _BACKDATE(rows=[(job.id, job.submitted_at, job.due_at) for job in named])
 
 
 def skip_delays(tasks: list[str]) -> Procedure[None]:
