@@ -1,6 +1,7 @@
 import asyncio
 import multiprocessing
 import os
+import sys
 import threading
 
 import pytest
@@ -130,3 +131,53 @@ def test_job_processes_exit_when_their_parent_is_killed(tmp_path):
         process.kill()
         # The job's process holds the pipe too, so it closes only when both are gone.
         assert process.communicate(timeout=PATIENCE)[0] == ""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the process needs the GIL to notice")
+def test_a_job_process_that_holds_the_gil_exits_with_its_parent_too(tmp_path):
+    source = """
+        import ctypes
+        from taskmill import TaskQueue
+
+        def hang():
+            libc = ctypes.PyDLL(None)
+            libc.write(1, b"ready\\n", 6)
+            libc.sleep(60)
+
+        if __name__ == "__main__":
+            TaskQueue(run_in="process").blocking().submit(hang).result()
+    """
+    with start_script(tmp_path, source) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.kill()
+        assert process.communicate(timeout=PATIENCE)[0] == ""
+
+
+def test_sigterm_is_left_to_a_parent_that_handles_it_and_does_not_delay_its_exit(tmp_path):
+    source = """
+        import asyncio, os, signal, time
+        from taskmill import TaskQueue, current_job
+
+        def signalled():
+            os.kill(os.getpid(), signal.SIGTERM)
+            return "finished"
+
+        def hang():
+            current_job().report(1)
+            time.sleep(60)
+
+        async def main():
+            global hanging
+            queue = TaskQueue(run_in="process")
+            print(await (await queue.submit(signalled)))
+            hanging = await queue.submit(hang)
+            while not hanging.info().progress:
+                await asyncio.sleep(0.005)
+
+        if __name__ == "__main__":
+            signal.signal(signal.SIGTERM, lambda *_: None)
+            loop = asyncio.new_event_loop()
+            loop.run_until_complete(main())
+            loop.close()
+    """
+    assert run_script(tmp_path, source) == ["finished"]

@@ -29,12 +29,14 @@ class _JobInProcess(JobContext):
             self._send(("progress", progress))
 
 
-def serve(pipe: Any, module: str | None) -> None:
+def serve(pipe: Any, module: str | None, parent_handles_sigterm: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     multiprocessing.current_process().daemon = False  # so that a job may start processes of its own
     if sys.platform != "win32":
+        if parent_handles_sigterm:
+            _sit_out_sigterm()
         os.set_inheritable(pipe.fileno(), False)  # or a job's subprocess would hide this one's death
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _exit_with_parent()
     if module is not None:
         with contextlib.suppress(Exception):  # the job itself will report it
             importlib.import_module(module)
@@ -76,8 +78,25 @@ def _run(job: JobContext, call: bytes) -> tuple[str, bytes, str | None]:
         return "error", pickle.dumps(problem), trace or ""
 
 
+def _sit_out_sigterm() -> None:
+    """A service manager signals every process at once, and the parent may want its jobs to finish."""
+    signal.signal(signal.SIGTERM, lambda *_: None)  # the job's own subprocesses would inherit SIG_IGN
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
+
 def _exit_with_parent() -> None:
     parent = multiprocessing.parent_process()
-    if parent is not None:
+    assert parent is not None
+
+    def watch() -> None:
         parent.join()
         os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform == "linux":
+        import fcntl
+
+        # The thread needs the GIL, which C code may hold for good. So the kernel also kills us when the pipe closes.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)

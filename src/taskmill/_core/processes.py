@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import multiprocessing
+import multiprocessing.util
 import pickle
 import signal
 import threading
@@ -32,15 +33,18 @@ class _Child:
     def __init__(self, name: str, module: str | None) -> None:
         spawn = multiprocessing.get_context("spawn")
         self.pipe, far_end = spawn.Pipe()
-        self.process = spawn.Process(target=process_main.serve, args=(far_end, module), name=name, daemon=True)
+        arguments = (far_end, module, callable(signal.getsignal(signal.SIGTERM)))
+        self.process = spawn.Process(target=process_main.serve, args=arguments, name=name, daemon=True)
         with far_end:
             self.process.start()
+        # At exit `multiprocessing` sends SIGTERM and waits, which this process might sit out.
+        self._kill = multiprocessing.util.Finalize(None, self.process.kill, exitpriority=0)
 
     def end(self, patience: float = _EXIT_SECONDS) -> str:
         """Make sure that the process is gone, and say how it ended."""
         self.pipe.close()
         self.process.join(patience)
-        self.process.kill()
+        self._kill()
         self.process.join()
         code = self.process.exitcode or 0
         with contextlib.suppress(ValueError):
