@@ -208,3 +208,11 @@ async def test_of_two_jobs_that_wait_for_each_other_one_fails_and_cancels_the_ot
     async with TaskQueue() as queue:
         futures += await queue.submit_many(wait_for, [1, 0])
         assert {type(error) for error in await outcomes(futures)} == {JobDeadlock, asyncio.CancelledError}
+
+
+async def test_awaiting_a_wrapped_blocking_handle_lends_the_slot():
+    async def parent():
+        return await asyncio.wrap_future(current_job().queue.blocking().submit(echo, 1))
+
+    async with TaskQueue(1) as queue:
+        assert await outcomes([await queue.submit(parent)]) == [1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
+import math
 import weakref
 from collections.abc import Callable
 from contextvars import Context
@@ -14,7 +15,7 @@ from taskmill._core.bridge import Bridge
 from taskmill._core.context import CURRENT
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.errors import QueueClosed
-from taskmill._core.future import TaskFuture
+from taskmill._core.future import TaskFuture, is_wait
 from taskmill._core.info import JobInfo, Status
 
 T = TypeVar("T")
@@ -55,9 +56,9 @@ class BlockingFuture(concurrent.futures.Future[T]):
 
     def wait(self, timeout: Duration | None = None) -> bool:
         """Return `True` once the job has finished, or `False` at the timeout. Never raises the job's error."""
-        seconds = None if timeout is None else to_seconds("timeout", timeout)
+        seconds = None if timeout is None else to_seconds("timeout", timeout, endless=True)
         with contextlib.suppress(TimeoutError, concurrent.futures.CancelledError):
-            self._wait(seconds)
+            self._wait(None if seconds == math.inf else seconds)
         return self.done()
 
     def cancel(self) -> bool:
@@ -75,6 +76,8 @@ class BlockingFuture(concurrent.futures.Future[T]):
 
     def add_done_callback(self, fn: Callable[[concurrent.futures.Future[T]], object]) -> None:
         self._link()
+        if is_wait(fn):  # `asyncio.wrap_future`
+            self._begin_wait()
         super().add_done_callback(fn)
 
     def result(self, timeout: float | None = None) -> T:

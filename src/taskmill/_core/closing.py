@@ -31,6 +31,7 @@ class Lifetime:
         self._idle_waiters: list[asyncio.Future[None]] = []
         self._report = CloseReport()
         self._interrupted = False
+        self._why_closed = ""
         self.is_bound = False
         self.pid = 0
         """The process in which the queue got its loop."""
@@ -68,7 +69,7 @@ class Lifetime:
 
     def admit_caller(self) -> None:
         if self.closing.is_set() and (self._interrupted or not any(map(_running_job_of, self.siblings))):
-            raise QueueClosed(f"queue {self._engine.name!r} is closed")
+            raise QueueClosed(f"queue {self._engine.name!r} is closed{self._why_closed}")
         self.bind()
 
     def calling_job(self) -> Job | None:
@@ -193,6 +194,8 @@ class Lifetime:
     def _loop_is_ending(self, keeper: asyncio.Task[object]) -> None:
         """`asyncio.run` cancels every task as it ends. Starting more jobs then would leave them pending."""
         if self._engine.keeper is keeper:
+            if not self.closing.is_set():
+                self._why_closed = ", since the tasks of its event loop were cancelled; make one queue per asyncio.run"
             self.begin_closing(resume=False)
             for job in self._engine.running:
                 if job._task is not None and job._task.cancelling():
@@ -209,6 +212,7 @@ class Lifetime:
         engine.warnings.clear()
         engine.backlog.sweep()
         engine.loans.wanted.sweep()
+        engine.loans.standoffs.alarm.cancel()
         if engine.rate is not None:
             engine.rate.alarm.cancel()
         return engine.threads.close()

@@ -24,7 +24,7 @@ class TaskFuture(asyncio.Future[T]):
     """A job's result, to come. It is a real `asyncio.Future`."""
 
     _waiters: list[Any] | None = None
-    """The jobs that have lent their slot while they wait for this handle."""
+    """The jobs that wait for this handle."""
 
     @property
     def id(self) -> str:
@@ -55,13 +55,15 @@ class TaskFuture(asyncio.Future[T]):
         """
         seconds = None if timeout is None else to_seconds("timeout", timeout, endless=True)
         if not self.done():
+            if self.get_loop() is not asyncio.get_running_loop():
+                raise RuntimeError("this job's handle belongs to another event loop; use a handle of queue.blocking()")
             await asyncio.wait([self], timeout=seconds)
         return self.done()
 
     def add_done_callback(self, fn: Callable[[Self], object], /, *, context: Context | None = None) -> None:
         # Every way of waiting for a future comes through here, which is how a parent's wait is seen.
         waiter = CURRENT.get()
-        if waiter is not None and not self.done() and _is_wait(fn):
+        if waiter is not None and not self.done() and is_wait(fn):
             self._wait_begins(waiter)
         if context is None:
             _add_done_callback(self, fn)
@@ -70,7 +72,7 @@ class TaskFuture(asyncio.Future[T]):
 
     def remove_done_callback(self, fn: Callable[[Self], object], /) -> int:
         removed = super().remove_done_callback(fn)
-        if removed and self._waiters and (waiter := CURRENT.get()) is not None and _is_wait(fn):
+        if removed and self._waiters and (waiter := CURRENT.get()) is not None and is_wait(fn):
             self._wait_ends(waiter)
         return removed
 
@@ -85,6 +87,11 @@ class TaskFuture(asyncio.Future[T]):
 
     def _wait_begins(self, waiter: HasContext) -> None:
         """The job `waiter` now waits for this handle."""
+
+    def _note_waiter(self, waiter: object) -> None:
+        if self._waiters is None:
+            self._waiters = []
+        self._waiters.append(waiter)
 
     def _wait_ends(self, waiter: Any) -> None:
         if self._waiters and waiter in self._waiters:
@@ -110,7 +117,7 @@ class TaskFuture(asyncio.Future[T]):
         return f"<TaskFuture {info.task} {info.id} {info.status}>"
 
 
-def _is_wait(callback: Any) -> bool:
+def is_wait(callback: Any) -> bool:
     """Tell a task's wake-up, `gather`, `wait` and the like from a callback of the user's own."""
     if isinstance(getattr(callback, "__self__", None), asyncio.Task):
         return True

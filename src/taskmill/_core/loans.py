@@ -19,6 +19,7 @@ from taskmill._core.future import TaskFuture
 from taskmill._core.groups import Group
 from taskmill._core.info import Status
 from taskmill._core.job import HELD, READY, RUNNING, Job
+from taskmill._core.standoffs import Standoffs, awaited_by, is_waiting
 
 if TYPE_CHECKING:
     from taskmill._core.engine import Engine
@@ -34,6 +35,7 @@ class Loans:
         """For each waiting job, the handles that it waits for and their jobs."""
         self.borrowers: set[Job] = set()
         self.wanted = Backlog(engine.backlog.order, default_rank=(0, 0))
+        self.standoffs = Standoffs(engine)
 
     def lend(self, waiter: object, handle: Job | SharedHandle, job: Job) -> None:
         """`waiter` begins to wait for `job`, through `handle`."""
@@ -54,18 +56,26 @@ class Loans:
         elif waiter._engine is engine:
             self.record_wait(waiter, handle, job)
             self.want(job, waiter._depth + 1)
+        else:
+            job._plain = False
+            handle._note_waiter(waiter)
+            waiter._engine.loans.standoffs.begin_wait(waiter, handle, job)
 
     def record_wait(self, waiter: Job, handle: TaskFuture[Any], job: Job | None) -> None:
+        handle._note_waiter(waiter)
+        self.count_as_lender(waiter, handle, job)
+
+    def count_as_lender(self, waiter: Job, handle: TaskFuture[Any], job: Job | None) -> None:
         waiter._plain = False
         self.lenders.setdefault(waiter, {})[handle] = job
-        if handle._waiters is None:
-            handle._waiters = []
-        handle._waiters.append(waiter)
         self._engine.gate()
 
     def take_back(self, waiter: Job, handle: TaskFuture[Any]) -> None:
-        awaited = self.lenders.get(waiter)
-        if awaited is not None and waiter not in (handle._waiters or ()):
+        if waiter in (handle._waiters or ()):
+            return
+        if self.standoffs.waits:
+            self.standoffs.end_wait(waiter, handle)
+        if (awaited := self.lenders.get(waiter)) is not None:
             awaited.pop(handle, None)
             if not awaited:
                 del self.lenders[waiter]
@@ -147,12 +157,11 @@ def _never_ends(job: Job | None, path: set[Job], cleared: set[Job]) -> bool:
         return False
     path.add(job)
     if job._phase == RUNNING:
-        awaited = job._engine.loans.lenders.get(job, {})
-        stuck = any(_never_ends(other, path, cleared) for other in awaited.values())
+        stuck = any(_never_ends(other, path, cleared) for other in awaited_by(job) if isinstance(other, Job))
     elif _never_ends(job._ahead, path, cleared):
         stuck = True
     elif holders := _holders_in_the_way(job):
-        stuck = all(holder in path or holder in holder._engine.loans.lenders for holder in holders) and all(
+        stuck = all(holder in path or is_waiting(holder) for holder in holders) and all(
             _never_ends(holder, path, cleared) for holder in holders
         )
     else:

@@ -3,10 +3,13 @@
 import asyncio
 from collections import deque
 from time import monotonic
+from weakref import WeakSet
 
 from taskmill._core.closing import Lifetime
+from taskmill._core.context import CURRENT
 from taskmill._core.engine import Engine
 from taskmill._core.errors import QueueFull
+from taskmill._core.job import RUNNING, Job
 
 
 class Room:
@@ -14,6 +17,9 @@ class Room:
         self._engine = engine
         self._lifetime = lifetime
         self._blocked: deque[asyncio.Future[None]] = deque()
+        self._blocked_jobs: dict[asyncio.Future[None], Job] = {}
+        """The submitters that are jobs of other queues."""
+        self._let_in: WeakSet[Job] = WeakSet()
         self._worth_waking = min(max_waiting // 4, 256)
         self.max_waiting = max_waiting
         engine.after_pump.append(self.wake_blocked)
@@ -30,7 +36,17 @@ class Room:
 
     def holds_caller_back(self, *, needs_only_a_slot: bool) -> bool:
         """Never a job of this queue, which that could deadlock."""
-        return not self.free(needs_only_a_slot=needs_only_a_slot) and self._lifetime.calling_job() is None
+        if self.free(needs_only_a_slot=needs_only_a_slot):
+            return False
+        caller = CURRENT.get()
+        return caller is None or (self._lifetime.calling_job() is None and caller not in self._let_in)
+
+    def let_jobs_in(self) -> None:
+        """Stop holding back the jobs of other queues that wait here."""
+        for turn, job in self._blocked_jobs.items():
+            self._let_in.add(job)
+            if not turn.done():
+                turn.set_result(None)
 
     def full_error(self) -> QueueFull:
         return QueueFull(f"queue {self._engine.name!r} is full: max_waiting is {self.max_waiting}")
@@ -39,11 +55,18 @@ class Room:
         turn = self._engine.loop.create_future()
         self._blocked.insert(0 if first_in_line else len(self._blocked), turn)
         self._watch_rate()
+        caller = CURRENT.get()
+        if isinstance(caller, Job) and caller._phase == RUNNING and caller._loop is self._engine.loop:
+            self._blocked_jobs[turn] = caller
+            caller._engine.loans.standoffs.begin_wait(caller, turn, self)
         try:
             await turn
         except asyncio.CancelledError:
             self._engine.wake()  # the room may be someone else's now
             raise
+        finally:
+            if (job := self._blocked_jobs.pop(turn, None)) is not None:
+                job._engine.loans.standoffs.end_wait(job, turn)
 
     def wake_blocked(self) -> None:
         blocked = self._blocked
