@@ -1,5 +1,6 @@
 import asyncio
 import math
+from datetime import timedelta
 
 import pytest
 
@@ -19,6 +20,11 @@ def test_the_default_backoff_doubles_with_jitter_up_to_a_cap():
     assert [decide(policy, ValueError(), used, 1.0).delay for used in range(3)] == [0.5, 1, 2]
     assert decide(policy, ValueError(), 2, 0.0).delay == 1
     assert decide(policy, ValueError(), 100_000, 1.0) == Again(LONGEST_BACKOFF, uses_retry=True)
+
+
+@pytest.mark.parametrize(("answer", "delay"), [(None, 0.5), ("2", 2), (-3, 0), (timedelta(seconds=-3), 0)])
+def test_a_backoff_function_may_pass_on_a_missing_or_past_retry_after(answer, delay):
+    assert decide(RetryPolicy(1, lambda *_: answer, None), ValueError(), 0, 1.0) == Again(delay, uses_retry=True)
 
 
 async def test_retries_are_extra_attempts_and_the_last_error_is_raised():

@@ -10,7 +10,7 @@ import weakref
 
 import pytest
 
-from taskmill import QueueClosed, QueueFull, Status, TaskQueue, current_job, in_job, task
+from taskmill import QueueClosed, QueueFull, Status, Submitter, TaskQueue, current_job, in_job, task
 from tests.core.helpers import echo, echo_blocking, fail, outcomes, run_script, turns, until
 
 REQUEST = contextvars.ContextVar("request", default="none")
@@ -271,6 +271,7 @@ async def test_another_loop_or_thread_gets_a_clear_error(gate):
             (lambda: asyncio.run(queue.submit(echo)), "another event loop"),
             (lambda: asyncio.run(queue.join()), "another event loop"),
             (lambda: asyncio.run(queue.close()), "another event loop"),
+            (lambda: asyncio.run(future.wait()), "another event loop"),
             (lambda: queue.submit_nowait(echo), "blocking"),
             (queue.pause, "another thread"),
             (future.cancel, "only on its queue's loop"),
@@ -288,8 +289,28 @@ def test_a_queue_built_outside_a_loop_ends_with_its_first_loop():
         return await (await queue.submit(echo, 1))
 
     assert asyncio.run(use()) == 1
-    with pytest.raises(QueueClosed):
+    with pytest.raises(QueueClosed, match="one queue per asyncio"):
         asyncio.run(use())
+
+
+async def test_the_function_and_the_iterable_of_a_batch_may_be_named():
+    async with TaskQueue() as queue:
+        assert await outcomes(await queue.submit_many(fn=echo, iterable=[1])) == [1]
+        assert [result async for result in queue.map(fn=echo, iterable=[2])] == [2]
+        blocking = queue.blocking()
+        assert await asyncio.to_thread(lambda: list(blocking.map(echo, iterable=[3]))) == [3]
+        (future,) = await asyncio.to_thread(blocking.submit_many, echo, iterable=[4])
+        assert await asyncio.to_thread(future.wait, float("inf"))
+
+
+def test_queues_and_views_are_submitters():
+    assert [isinstance(each, Submitter) for each in (TaskQueue(), TaskQueue().options(), echo)] == [True, True, False]
+
+
+@pytest.mark.parametrize("option", ["key", "group", "retry_on", "backoff"])
+def test_an_async_function_is_refused_where_it_would_never_be_awaited(option):
+    with pytest.raises(TypeError, match=f"{option} is called, not awaited"):
+        TaskQueue().options(**{option: echo})
 
 
 def test_importing_the_package_loads_no_dependency(tmp_path):

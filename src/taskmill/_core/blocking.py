@@ -51,36 +51,36 @@ class BlockingQueue:
             raise
 
     @overload
-    def submit_many(self, fn: Callable[[Item], Awaitable[T]], items: Iterable[Item], /) -> list[BlockingFuture[T]]: ...
+    def submit_many(self, fn: Callable[[Item], Awaitable[T]], iterable: Iterable[Item]) -> list[BlockingFuture[T]]: ...
     @overload
-    def submit_many(self, fn: Callable[[Item], T], items: Iterable[Item], /) -> list[BlockingFuture[T]]: ...
+    def submit_many(self, fn: Callable[[Item], T], iterable: Iterable[Item]) -> list[BlockingFuture[T]]: ...
     @overload
-    def submit_many(self, fn: str, items: Iterable[Any], /) -> list[BlockingFuture[Any]]: ...
-    def submit_many(self, fn: Any, items: Iterable[Any], /) -> list[BlockingFuture[Any]]:
+    def submit_many(self, fn: str, iterable: Iterable[Any]) -> list[BlockingFuture[Any]]: ...
+    def submit_many(self, fn: Any, iterable: Iterable[Any]) -> list[BlockingFuture[Any]]:
         """Make a job of `fn(item)` for each item, and return the futures in that order."""
         backend, overrides = self._backend, self._queue._overrides
         backend.bridge()
         backend.check(overrides, fn)
-        listed = list(items)
+        listed = list(iterable)
         calls: list[tuple[Args, Kwargs]] = [((item,), None) for item in listed]
         return self._submit(fn, calls, lambda: backend.submit_many(overrides, fn, listed))
 
     # fmt: off
     @overload
     def map(
-        self, fn: Callable[[Item], Awaitable[T]], items: Iterable[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Iterable[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> Generator[T, None, None]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], T], items: Iterable[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], T], iterable: Iterable[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> Generator[T, None, None]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], Any] | str, items: Iterable[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], Any] | str, iterable: Iterable[Item], *, ordered: bool = ...,
         return_exceptions: bool = ..., with_input: bool = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> Generator[Any, None, None]: ...
@@ -88,8 +88,7 @@ class BlockingQueue:
     def map(
         self,
         fn: Callable[[Item], Any] | str,
-        items: Iterable[Item],
-        /,
+        iterable: Iterable[Item],
         *,
         ordered: bool = True,
         return_exceptions: bool = False,
@@ -100,8 +99,8 @@ class BlockingQueue:
         """Iterate over `fn(item)` for each item. Items are read on the calling thread, a bounded way ahead."""
         self._backend.bridge()
         self._backend.check(self._queue._overrides, fn)
-        total = known_total(items, total)
-        results = _unpack(self._finished_jobs(fn, iter(items), ordered), return_exceptions, with_input)
+        total = known_total(iterable, total)
+        results = _unpack(self._finished_jobs(fn, iter(iterable), ordered), return_exceptions, with_input)
         if not progress:
             return results
         from taskmill._core.progress_bar import with_bar_sync

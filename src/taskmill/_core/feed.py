@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.errors import QueueClosed
 from taskmill._core.future import TaskFuture
-from taskmill._core.options import Overrides, check_callable
+from taskmill._core.options import Overrides, check_callable, check_plain_function
 
 if TYPE_CHECKING:
     from taskmill._core.backend import Backend
@@ -29,7 +29,7 @@ async def feed(
     every: Duration,
 ) -> None:
     check_callable("source", source)
-    key_of = _item_itself if key is None else check_callable("key", key)
+    key_of = _item_itself if key is None else check_plain_function("key", key)
     interval = to_seconds("every", every, positive=True)
     backend.check(overrides, fn)
     backend.claim_running_loop()

@@ -1,5 +1,6 @@
 """Job options: their names, their checks, and how layers of them combine."""
 
+import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
@@ -20,7 +21,7 @@ class JobOptions(TypedDict, total=False):
 
     timeout: Duration | None
     retries: int
-    backoff: Duration | Callable[[int, Any], Duration] | None
+    backoff: Duration | Callable[[int, Any], Duration | None] | None
     retry_on: type[BaseException] | Collection[type[BaseException]] | Callable[[Any], object] | None
     priority: int
     cost: float
@@ -80,6 +81,12 @@ def check_callable(name: str, value: object) -> Any:
     return value
 
 
+def check_plain_function(name: str, value: object) -> Any:
+    if inspect.iscoroutinefunction(check_callable(name, value)):
+        raise TypeError(f"{name} is called, not awaited, so it must be a plain function; got {value!r}")
+    return value
+
+
 def check_rate(rate: object) -> tuple[int, float]:
     if not isinstance(rate, (tuple, list)) or len(rate) != 2:
         raise TypeError(f"rate must be (starts, seconds), such as (100, 1.0), got {rate!r}")
@@ -113,12 +120,12 @@ def _check_limit(name: str, value: object) -> float:
 
 
 def _check_backoff(name: str, value: object) -> object:
-    return value if callable(value) else to_seconds(name, value)
+    return check_plain_function(name, value) if callable(value) else to_seconds(name, value)
 
 
 def _check_retry_on(name: str, value: object) -> object:
     if callable(value) and not isinstance(value, type):
-        return value
+        return check_plain_function(name, value)
     kinds = tuple(value) if isinstance(value, (tuple, list, set, frozenset)) else (value,)
     if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
         raise TypeError(f"{name} must be exception types or a function of the error, got {value!r}")
@@ -154,7 +161,9 @@ def _check_at(name: str, value: object) -> datetime:
 
 
 def _check_label(name: str, value: object) -> object:
-    return value if type(value) is str or callable(value) else label_for(name, value, (), None)
+    if type(value) is str:
+        return value
+    return check_plain_function(name, value) if callable(value) else label_for(name, value, (), None)
 
 
 def check_flag(name: str, value: object) -> bool:

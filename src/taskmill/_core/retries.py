@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from taskmill._core.durations import to_seconds
@@ -38,13 +39,16 @@ def decide(policy: RetryPolicy, error: BaseException, retries_used: int, jitter:
         return Again(error.delay, uses_retry=False)
     if retries_used >= policy.retries or not _is_retryable(policy, error):
         return None
-    backoff = policy.backoff
+    backoff: Any = policy.backoff
+    if callable(backoff):
+        backoff = backoff(retries_used + 1, error)
     if backoff is None:
         ceiling = min(FIRST_BACKOFF * 2.0 ** min(retries_used, 32), LONGEST_BACKOFF)
         return Again(ceiling * (1 + jitter) / 2, uses_retry=True)
-    if callable(backoff):
-        backoff = to_seconds("the result of backoff", backoff(retries_used + 1, error))
-    return Again(backoff, uses_retry=True)
+    seconds = backoff.total_seconds() if isinstance(backoff, timedelta) else backoff
+    if isinstance(seconds, (int, float)) and seconds < 0:  # the time that a server named has passed already
+        seconds = 0
+    return Again(to_seconds("the result of backoff", seconds), uses_retry=True)
 
 
 def next_step(policy: RetryPolicy, error: BaseException, retries_used: int, task: str) -> Again | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Hashable, Iterable
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload, runtime_checkable
 
 from taskmill._core.durations import Duration
 from taskmill._core.feed import feed
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 Items = Iterable[Item] | AsyncIterable[Item]
 
 
+@runtime_checkable
 class Submitter(Protocol):
     """Anything that has the submit calls: a `TaskQueue`, `Router`, `DurableQueue` or `options()` view."""
 
@@ -63,70 +64,70 @@ class Submitter(Protocol):
             raise
 
     @overload
-    async def submit_many(self, fn: Callable[[Item], Awaitable[T]], items: Items[Item], /) -> list[TaskFuture[T]]: ...
+    async def submit_many(self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item]) -> list[TaskFuture[T]]: ...
     @overload
-    async def submit_many(self, fn: Callable[[Item], T], items: Items[Item], /) -> list[TaskFuture[T]]: ...
+    async def submit_many(self, fn: Callable[[Item], T], iterable: Items[Item]) -> list[TaskFuture[T]]: ...
     @overload
-    async def submit_many(self, fn: str, items: Items[Any], /) -> list[TaskFuture[Any]]: ...
-    async def submit_many(self, fn: Any, items: Items[Any], /) -> list[TaskFuture[Any]]:
+    async def submit_many(self, fn: str, iterable: Items[Any]) -> list[TaskFuture[Any]]: ...
+    async def submit_many(self, fn: Any, iterable: Items[Any]) -> list[TaskFuture[Any]]:
         """Make a job of `fn(item)` for each item, and return the futures in that order."""
         self._backend.check(self._overrides, fn)
         # Read first, so that an iterable which raises leaves no job without a handle.
-        listed = [item async for item in items] if isinstance(items, AsyncIterable) else list(items)
+        listed = [item async for item in iterable] if isinstance(iterable, AsyncIterable) else list(iterable)
         return await self._backend.submit_many(self._overrides, fn, listed)
 
     # fmt: off
     @overload
     def map(
-        self, fn: Callable[[Item], Awaitable[T]], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], Awaitable[T]], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T]]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], Awaitable[T]], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T | BaseException]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], Awaitable[T]], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T | BaseException]]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], T], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], T], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T]]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], T], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T | BaseException]: ...
     @overload
     def map(
-        self, fn: Callable[[Item], T], items: Items[Item], /, *, ordered: bool = ...,
+        self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T | BaseException]]: ...
     @overload
     def map(
-        self, fn: str, items: Items[Any], /, *, ordered: bool = ...,
+        self, fn: str, iterable: Items[Any], *, ordered: bool = ...,
         return_exceptions: bool = ..., with_input: bool = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[Any]: ...
@@ -134,8 +135,7 @@ class Submitter(Protocol):
     def map(
         self,
         fn: Any,
-        items: Items[Any],
-        /,
+        iterable: Items[Any],
         *,
         ordered: bool = True,
         return_exceptions: bool = False,
@@ -149,7 +149,7 @@ class Submitter(Protocol):
         manager to have unfinished jobs cancelled when you leave early.
         """
         return MapResults(
-            self._backend, self._overrides, fn, items, ordered, return_exceptions, with_input, progress, total
+            self._backend, self._overrides, fn, iterable, ordered, return_exceptions, with_input, progress, total
         )
 
     async def feed(
