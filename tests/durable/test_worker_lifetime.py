@@ -12,7 +12,7 @@ import threading
 import anyio
 import pytest
 
-from taskmill import DurableQueue, JobFailed, Status, StoreError, Worker, current_job, task
+from taskmill import DurableQueue, JobFailed, Status, StoreError, TaskQueue, Worker, current_job, task
 from tests.durable.worker_helpers import PATIENCE, ROOT, error_types, notes, soon, until
 from tests.durable.worker_process import hold, process_id
 
@@ -273,3 +273,44 @@ async def test_a_worker_cannot_run_twice_at_once(sqlite_url):
 def test_bad_settings_are_refused_by_name(sqlite_url, settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Worker(sqlite_url, **{"tasks": [process_id], **settings})
+
+
+@task
+async def trivial() -> None:
+    pass
+
+
+async def test_drain_joins_a_worker_that_is_still_starting(queue, store_url):
+    await queue.submit(trivial)
+    worker = Worker(store_url, tasks=[trivial])
+    running = asyncio.create_task(worker.run())
+    await soon(asyncio.gather(worker.drain(), worker.drain()))
+    assert ((await queue.stats()).completed, running.done()) == (1, False)
+    worker.stop()
+    await soon(running)
+
+
+async def test_drain_returns_when_its_worker_is_ended(queue, store_url):
+    await queue.options(delay=600).submit(trivial)
+    now = await queue.submit(trivial)
+    async with Worker(store_url, tasks=[trivial]) as worker:
+        draining = asyncio.create_task(worker.drain())
+        await soon(now)
+    await soon(draining)
+    assert (await queue.stats()).waiting == 1
+
+
+async def test_drain_does_not_wait_for_a_pool_that_was_closed(queue, store_url):
+    pool = TaskQueue()
+    async with Worker(store_url, tasks=[trivial], queues={"default": pool}) as worker:
+        await pool.close()
+        await queue.submit(trivial)
+        await soon(worker.drain())
+    assert (await queue.stats()).waiting == 1
+
+
+async def test_drain_runs_the_jobs_of_a_task_that_was_moved(queue, store_url):
+    await queue.move(trivial, "elsewhere")
+    await queue.submit(trivial)
+    await soon(Worker(store_url, tasks=[trivial]).drain())
+    assert (await queue.stats()).queues["elsewhere"].completed == 1

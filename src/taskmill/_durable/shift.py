@@ -64,6 +64,15 @@ class Shift:
             self._feeding.append(start_service(self.feeders[name].run(), "feeder"))
 
     @property
+    def is_ending(self) -> bool:
+        return self._ending.is_set()
+
+    @property
+    def open_queues(self) -> list[str]:
+        """A `TaskQueue` of the user's own may have been closed under the worker."""
+        return [name for name, feeder in self.feeders.items() if not feeder.pool._backend.closing().is_set()]
+
+    @property
     def is_idle(self) -> bool:
         return not self._recorder.unwritten and not self._holds_jobs()
 

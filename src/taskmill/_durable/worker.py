@@ -13,7 +13,7 @@ import anyio
 
 from taskmill._core.context import CURRENT
 from taskmill._core.durations import Duration, to_seconds
-from taskmill._core.errors import JobDeadlock
+from taskmill._core.errors import JobDeadlock, QueueClosed
 from taskmill._core.events import Event, Middleware, Subscribers
 from taskmill._core.options import check_callable, check_count, check_name
 from taskmill._core.plans import check_runnable, kind_of
@@ -35,6 +35,7 @@ Lifespan = AbstractAsyncContextManager[Any] | Callable[[], AbstractAsyncContextM
 
 DEFAULT_SLOTS = 16
 SHORTEST_LEASE = 0.1
+_DRAIN_POLL_SECONDS = 0.005
 
 _EVENT_OF_VERDICT = {"retry": "retrying", "snooze": "retrying", "unstarted": "interrupted"}
 
@@ -117,6 +118,7 @@ class Worker:
                     )
                 resources = await cleanup.enter_async_context(manager)
             cleanup.push_async_callback(_shielded, self._close_own_pools)
+            self._follow_routes(await self.queue._backend.session().read(reading.routes))
             for name in self._wanted:
                 self._open_pool(name)
             context = copy_context()
@@ -138,7 +140,8 @@ class Worker:
             raise
         self._shift = shift
         served = ", ".join(f"{name}={pool.concurrency}" for name, pool in self._pools.items())
-        log.info("worker %s serves %s on %s, with %d tasks", self.id, served, self.queue.url, len(self.tasks))
+        known = "1 task" if len(self.tasks) == 1 else f"{len(self.tasks)} tasks"
+        log.info("worker %s serves %s on %s, with %s", self.id, served, self.queue.url, known)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -162,19 +165,22 @@ class Worker:
 
     async def drain(self, *, skip_delays: bool = False) -> None:
         """Work until none of this worker's jobs can still run. A worker that is not running starts and stops."""
-        if self._shift is None:
-            async with self:
-                return await self.drain(skip_delays=skip_delays)
         if self._is_own(CURRENT.get()):
             raise JobDeadlock("a job cannot drain() its own worker, which would wait for that job")
-        shift, tasks = self._shift, list(self.tasks)
-        session = shift.site.session
-        while not self._stop_asked.is_set():
-            if skip_delays:
-                await session.write(lambda: placing.skip_delays(tasks), "chores")
-            if shift.is_idle and not await session.read(lambda: reading.left_to_do(tasks, list(self._pools))):
-                return
-            await asyncio.sleep(0.005)
+        await asyncio.sleep(0)  # so that a `run()` that was just made a task goes first
+        while self._in_use and (self._shift is None or self._shift.is_ending):
+            await asyncio.sleep(_DRAIN_POLL_SECONDS)
+        async with contextlib.nullcontext() if self._in_use else self:
+            assert self._shift is not None
+            shift, tasks = self._shift, list(self.tasks)
+            session = shift.site.session
+            with contextlib.suppress(QueueClosed):  # whoever started the worker has ended it meanwhile
+                while not self._stop_asked.is_set() and not shift.is_ending:
+                    if skip_delays:
+                        await session.write(lambda: placing.skip_delays(tasks), "chores")
+                    if shift.is_idle and not await session.read(lambda: reading.left_to_do(tasks, shift.open_queues)):
+                        return
+                    await asyncio.sleep(_DRAIN_POLL_SECONDS)
 
     def resize(self, queue: str, slots: int) -> None:
         """Serve `queue` with this many slots from now on, whether or not the worker served it before."""
@@ -243,7 +249,10 @@ class Worker:
     def _follow(self, news: News) -> None:
         for name, slots in news.resizes.items():
             self.resize(name, slots)
-        for task, name in news.routes.items():
+        self._follow_routes(news.routes)
+
+    def _follow_routes(self, routes: Mapping[str, str]) -> None:
+        for task, name in routes.items():
             if self._follows_routes and task in self.tasks and name not in self._wanted:
                 self.resize(name, DEFAULT_SLOTS)
 
