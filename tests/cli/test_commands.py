@@ -14,7 +14,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+import taskmill
 from taskmill import DurableQueue, Worker
+from taskmill.telemetry import diagnosis
 from tests.cli import sample
 
 READING = ["status", "top", "health", "jobs", "jobs show 1", "queues", "workers", "schedules", "prune", "dashboard"]
@@ -46,7 +48,7 @@ def test_status_counts_jobs_and_says_why_they_are_stuck(cli, ids):
     assert [(group["task"], group["count"]) for group in state["failures"]] == [("boom", 2)]
     shown = cli("status").out
     assert re.search(r"^default +0 +0 +2 +1 ", shown, re.MULTILINE)
-    assert "no worker serves mail, which has 3 jobs ready" in shown
+    assert "no worker serves mail, which has 3 jobs waiting" in shown
     cli("queues", "pause", "mail")
     assert "taskmill queues resume mail" in cli("status").out
     cli("queues", "resume", "mail")
@@ -61,7 +63,7 @@ def test_jobs_are_filtered_and_paged(cli, ids):
     assert all(id in page.out for id in ids["waiting"])
     assert listed(cli, "--before", page.err.split()[-1]) == [ids["done"], *ids["failed"]]
     assert "did you mean 'boom'?" in cli("jobs", "list", "--task", "bom").err
-    assert re.search(r"2 +boom +ValueError", cli("jobs", "failures").out)
+    assert re.search(r"2 +boom +ValueError: plain", cli("jobs", "failures").out)
 
 
 def test_a_job_is_shown_in_full_with_users_text_as_text(cli, ids):
@@ -126,7 +128,49 @@ def test_queues_are_configured_and_tasks_moved(cli, ids):
     assert "MOVED TASK" in cli("queues").out
     cli("queues", "move", "mail", "--reset")
     assert cli("status", "--json").json["routes"] == {}
-    assert "did you mean 'default'?" in cli("queues", "pause", "defualt").err
+
+
+@pytest.mark.parametrize("command", ["pause Mail", "resume mial", "clear mial", "configure mial --limit 1"])
+def test_a_misspelt_queue_is_refused(cli, ids, command):
+    outcome = cli("queues", *command.split())
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "did you mean 'mail'?" in outcome.err
+    assert [queue["name"] for queue in cli("queues", "--json").json] == ["default", "mail"]
+
+
+def test_a_queue_can_be_set_up_before_its_first_use(cli, ids):
+    assert cli("queues", "pause", "mail2", "--new") == (0, "Paused mail2.\n", "")
+    assert cli("queues", "configure", "video", "--rate", "5 per Minute").code == 0
+    queues = cli("status", "--json").json["queues"]
+    assert (queues["mail2"]["paused"], queues["video"]["rate"]) == (True, [5, 60])
+
+
+def test_a_filter_that_matches_nothing_suggests_what_was_meant(cli, ids):
+    cli("jobs", "submit", "shop.tasks.charge")
+    assert "did you mean 'shop.tasks.charge'?" in cli("jobs", "--task", "Charge").err
+    assert "did you mean 'ValueError'?" in cli("jobs", "retry", "--error", "valueerror").err
+    assert "no worker has the id 'nobody'" in cli("jobs", "--worker", "nobody").err
+
+
+def test_commands_are_understood_as_people_type_them(cli, ids):
+    assert cli("jobs", "abort", ",\n".join(ids["waiting"] * 2)).out == "Aborted 3 jobs.\n"
+    assert sorted(job["id"] for job in cli("--json", "Jobs", "--status", "Canceled").json) == ids["waiting"]
+    for pasted in ('"{}",', "{}]:", "http://localhost:8765/jobs/{}"):
+        assert cli("jobs", "show", pasted.format(ids["done"]), "--json").json["id"] == ids["done"]
+    assert cli("jobs", "retry", ",").code == 1
+    assert listed(cli, "--status", "failed") == ids["failed"]
+    assert cli("help", "jobs") == cli("jobs", "--help")
+    assert "failures" in cli("jobs", "-h").out
+
+
+def test_status_names_slow_jobs_and_queues_that_are_behind(cli, start, until, monkeypatch):
+    held = [cli("jobs", "submit", "hold").out.strip() for _ in range(2)]
+    start("worker", "sample", "--queue", "default=1")
+    until(Path("holding").exists)
+    for limit in ("NEVER_SLOW_SECONDS", "SLOW_WITHOUT_HISTORY_SECONDS", "LONG_WAIT_SECONDS"):
+        monkeypatch.setattr(diagnosis, limit, -1 if limit == "LONG_WAIT_SECONDS" else 0)
+    until(lambda: "behind, with 1 job waiting: add workers or slots" in cli("status").out)
+    assert f"taskmill jobs show {held[0]}" in cli("status").out
 
 
 def test_schedules_are_listed_paused_and_removed(cli, ids):
@@ -210,6 +254,52 @@ def test_a_mistyped_path_makes_no_file(cli, command):
     assert not Path("tasks.db").exists()
 
 
+def test_only_migrate_and_submit_create_a_schema(each_store, cli):
+    Path("tasks.db").touch()
+    for command in READING:
+        outcome = cli(*command.split())
+        assert outcome.code == 1
+        assert "has no taskmill schema" in outcome.err
+    assert "created or upgraded the store" in cli("jobs", "submit", "echo").err
+    assert "created" not in cli("jobs", "submit", "echo").err
+    assert "was already up to date" in cli("migrate").out
+
+
+def test_a_path_with_escapes_is_found(cli):
+    assert "is now up to date" in cli("migrate", "--store", "sqlite:///50%25%3F.db").out
+    assert cli("health", "--store", "sqlite:///50%25%3F.db").code == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "lines"),
+    [
+        ("status >&-", 0, 0),
+        ("jobs abort --all <&-", 1, 2),
+        ("jobs submit echo - <&-", 2, 1),
+        ("health >/dev/full", 1, 1),
+        ("status >/dev/full", 1, 1),
+        ("jobs", 0, 0),
+    ],
+)
+def test_a_closed_full_or_ascii_stream_gives_no_traceback(cli, monkeypatch, command, code, lines):
+    cli("jobs", "submit", "tâche")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = subprocess.run(["sh", "-c", f'"$0" -m taskmill {command}', sys.executable], capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (code, lines), done.stderr
+
+
+@pytest.mark.parametrize("command", ["health", "top --json"])
+def test_a_pipe_that_nobody_reads_ends_a_command_quietly(cli, start, monkeypatch, command):
+    cli("migrate")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = start(*command.split(), stdout=writer)
+    os.close(writer)
+    assert (process.exit_code(), process.output) == (1, "")
+
+
 @pytest.mark.parametrize(
     ("command", "code", "message"),
     [
@@ -262,7 +352,21 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"rich", "anyio", "msgspec", "sqlite3", "uvloop", "taskmill._durable"}
 
 
-def test_top_follows_the_store_and_restores_the_terminal(cli, start, monkeypatch):
+def test_help_needs_nothing_of_the_library():
+    script = f"""
+import sys, types
+package = sys.modules["taskmill"] = types.ModuleType("taskmill")
+package.__path__ = {taskmill.__path__!r}
+sys.modules["asyncio"] = None
+from taskmill.cli import main
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True)
+    assert "schedules" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 0)])
+def test_top_follows_the_store_and_restores_the_terminal(cli, start, monkeypatch, stop, code):
     cli("migrate")
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()
@@ -278,9 +382,9 @@ def test_top_follows_the_store_and_restores_the_terminal(cli, start, monkeypatch
         read_until(b"No queues yet")
         cli("queues", "pause", "video")
         read_until(b"video (paused)")
-        top.send_signal(signal.SIGINT)
+        top.send_signal(stop)
         read_until(b"\x1b[?1049l")  # leaves the alternate screen
-        assert top.exit_code() == 130
+        assert top.exit_code() == code
     assert top.output.strip() == ""
 
 
@@ -295,7 +399,8 @@ def test_ctrl_c_at_a_question_changes_nothing(cli, start):
     assert len(listed(cli, "--status", "waiting")) == 1
 
 
-def test_the_dashboard_is_served_until_a_signal(cli, start, free_port):
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 0)])
+def test_the_dashboard_is_served_until_a_signal(cli, start, free_port, stop, code):
     cli("jobs", "submit", "echo")
     token = "a-long-enough-test-token"
     dashboard = start("dashboard", "--port", str(free_port), "--token", token)
@@ -306,6 +411,6 @@ def test_the_dashboard_is_served_until_a_signal(cli, start, free_port):
     second = cli("dashboard", "--port", str(free_port))
     assert second.code == 1
     assert len(second.err.splitlines()) == 1
-    dashboard.send_signal(signal.SIGINT)
-    assert dashboard.exit_code() in (0, 130)
+    dashboard.send_signal(stop)
+    assert dashboard.exit_code() == code
     assert "Traceback" not in dashboard.output

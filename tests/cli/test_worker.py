@@ -134,6 +134,9 @@ def test_a_file_has_the_task_names_that_it_has_as_a_script(start, path, is_packa
         ("os.py", "already means"),
         ("json", "no task"),
         ("sample --queue mail=many", "NAME=SLOTS"),
+        ("sample --queue mail:8", "NAME=SLOTS"),
+        ("sample --queue mail,8", "NAME=SLOTS"),
+        ("sample,missing", "there is no module 'missing'"),
         ("sample --lease soon", "lease must be a duration"),
         ("sample --lifespan sample:nothing", "nothing named 'nothing'"),
         ("sample --log-level loud", "log level must be"),
@@ -226,6 +229,14 @@ def test_django_jobs_do_not_inherit_old_connections(start, result_of, postgres_u
     monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "site_settings")
     start("worker", "site_tasks", "--django", "--queue", "default=1").says(" serves ")
     assert len({result_of(name) for name in ["backend", "async_backend"] * 2}) == 4
+
+
+def test_django_tasks_without_the_flag_name_it(start, monkeypatch):
+    monkeypatch.delenv("DJANGO_SETTINGS_MODULE", raising=False)
+    Path("site_tasks.py").write_text(DJANGO_TASKS)
+    worker = start("worker", "site_tasks")
+    assert worker.exit_code() == 1
+    assert worker.output.endswith("add --django\n")
 
 
 TRACING_SETUP = """

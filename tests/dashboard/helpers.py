@@ -52,7 +52,7 @@ def client_of(app, prefix="", headers=BEARER, scheme="http"):
 
 def text_of(response):
     """What a person reads on the page."""
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text.replace("<wbr>", ""))).split())
 
 
 async def read(client, path, **query):

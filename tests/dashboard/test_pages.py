@@ -6,8 +6,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from taskmill import DurableQueue, TaskQueue, Worker
-from taskmill.dashboard import _diagnosis, _refreshes, create_app
+from taskmill.dashboard import _refreshes, create_app
 from taskmill.dashboard._pages import PAGE_SIZE
+from taskmill.telemetry import diagnosis
 from tests.dashboard.helpers import (
     MARKUP,
     PAGES,
@@ -68,6 +69,22 @@ async def test_a_task_that_no_worker_knows_is_named(client, queue, store_url):
         assert "No live worker both serves queue default and knows this task" in await read(client, f"/jobs/{job.id}")
 
 
+async def test_a_misspelt_task_is_not_blamed_on_a_queue(client, queue, store_url):
+    job = await queue.submit("shop.ecko")
+    async with Worker(store_url, tasks=[echo], queues=["mail"]):
+        overview = await read(client, "/")
+        assert "knows the task shop.ecko" in overview
+        assert "No worker serves" not in overview
+        assert "No live worker knows this task" in await read(client, f"/jobs/{job.id}")
+
+
+async def test_an_id_is_found_with_what_was_copied_along(client, queue):
+    job = await queue.submit(echo)
+    for pasted in (f'"{job.id}",', f"http://dashboard.test{PREFIX}/jobs/{job.id}"):
+        response = await client.get("/jobs", params={"q": pasted}, follow_redirects=False)
+        assert response.headers["location"] == f"{PREFIX}/jobs/{job.id}"
+
+
 async def test_a_waiting_job_says_why_it_waits(client, queue):
     await queue.pause("default")
     ready = await queue.submit(echo)
@@ -88,7 +105,7 @@ async def test_workers_show_their_jobs_progress_and_slowness(client, queue, stor
         assert worker.id in text
         assert f"{job.id} Running default" in text
         for limit in ("NEVER_SLOW_SECONDS", "SLOW_WITHOUT_HISTORY_SECONDS", "LONG_WAIT_SECONDS"):
-            monkeypatch.setattr(_diagnosis, limit, 0)
+            monkeypatch.setattr(diagnosis, limit, 0)
         assert f"{job.id} Running Slow" in await read(client, "/workers")
         await queue.submit(linger)
         overview = await shows(client, "/", "behind, with 1 job waiting")
@@ -96,7 +113,7 @@ async def test_workers_show_their_jobs_progress_and_slowness(client, queue, stor
 
 
 async def test_a_job_is_slow_by_what_its_task_usually_takes(client, queue, store_url, monkeypatch):
-    monkeypatch.setattr(_diagnosis, "NEVER_SLOW_SECONDS", 0)
+    monkeypatch.setattr(diagnosis, "NEVER_SLOW_SECONDS", 0)
     earlier = await queue.submit(linger)
     async with Worker(store_url, tasks=[linger], middleware=[lambda job, call_next: echo()]):
         await earlier

@@ -9,7 +9,8 @@ import pytest
 from taskmill import TaskQueue, task
 from taskmill.telemetry.logs import JsonFormatter, TextFormatter, add_job_fields, configure_logging
 
-log = logging.getLogger("shop")
+# Outside logging's tree, where pytest would copy each record into its report, which cannot hold a lone surrogate.
+log = logging.Logger("shop")
 
 FORGERY = "x\n2030-01-01 00:00:00,000 ERROR forged\r\x1b[2J\x9b\u2028\ud800"
 
@@ -20,9 +21,7 @@ def written():
     handler = logging.StreamHandler(io.StringIO())
     handler.addFilter(add_job_fields)
     log.addHandler(handler)
-    log.propagate = False
     yield lambda formatter: handler.setFormatter(formatter) or handler.stream
-    log.propagate = True
     log.removeHandler(handler)
 
 

@@ -5,5 +5,10 @@ import sys
 
 def main() -> None:
     from taskmill.cli.app import run
+    from taskmill.cli.streams import drop_unwritten_output, prepare_streams
 
-    sys.exit(run(sys.argv[1:]))
+    prepare_streams()
+    try:
+        sys.exit(run(sys.argv[1:]))
+    finally:
+        drop_unwritten_output()

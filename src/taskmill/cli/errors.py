@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from taskmill import TaskmillError
+import taskmill
 from taskmill.telemetry.text import one_line
 
 FAILED = 1
@@ -41,7 +41,7 @@ def refusals() -> Iterator[None]:
         raise Problem(str(error), MISUSED) from None
     except (KeyError, IndexError):
         raise  # a bug, not a refusal
-    except (TaskmillError, LookupError) as error:
+    except (taskmill.TaskmillError, LookupError) as error:
         raise Problem(str(error)) from None
 
 

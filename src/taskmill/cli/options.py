@@ -1,12 +1,16 @@
 """The options that many commands share."""
 
 import contextlib
+import re
 from typing import Annotated, Any
 
 import typer
 
-from taskmill import Snooze
+import taskmill
 from taskmill.cli.errors import MISUSED, Problem
+from taskmill.telemetry.text import pasted_id
+
+_OTHER_SPELLINGS = {"canceled": "cancelled", "timedout": "timed_out", "timeout": "timed_out"}
 
 
 def _carry_down(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
@@ -34,9 +38,20 @@ def split_commas(values: list[str] | None) -> list[str]:
     return [part.strip() for value in values or () for part in value.split(",")]
 
 
+def statuses(values: list[str] | None) -> list[str]:
+    names = [re.sub("[- ]", "_", name.lower()) for name in split_commas(values)]
+    return [_OTHER_SPELLINGS.get(name, name) for name in names]
+
+
+def job_ids(pasted: list[str]) -> list[str]:
+    """One argument may hold several, as `"$(...)"` gives them. If there is none, the first is left to be refused."""
+    ids = [id for text in pasted for part in re.split(r"[\s,]+", text) if (id := pasted_id(part))]
+    return list(dict.fromkeys(ids)) or pasted[:1]
+
+
 def seconds(option: str, given: str) -> float:
     """A duration above zero, in any spelling that the library takes."""
     with contextlib.suppress(ValueError):
-        if length := Snooze(given).delay:
+        if length := taskmill.Snooze(given).delay:
             return length
     raise Problem(f"{option} must be a duration above zero, such as 30, 90s or '1h 30m', got {given!r}", MISUSED)

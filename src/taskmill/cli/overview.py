@@ -1,14 +1,15 @@
 """The state of a whole store, and what in it needs attention."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from shlex import quote
 from typing import Any, Self
 
-from taskmill import DurableQueue, FailureGroup, QueueStats, StoreStats, WorkerInfo
+from taskmill import DurableQueue, FailureGroup, StoredJobInfo, StoreStats, WorkerInfo
 from taskmill.cli.words import counted, duration, plain
+from taskmill.telemetry.diagnosis import Obstacle, obstacles, running_jobs, slow_jobs
 
 _FAILURE_GROUPS = 5
+_SLOW_JOBS = 3
 
 
 @dataclass(frozen=True)
@@ -17,36 +18,45 @@ class Overview:
     stats: StoreStats
     workers: list[WorkerInfo]
     failures: list[FailureGroup]
+    slow: list[StoredJobInfo]
 
     @classmethod
     async def read(cls, queue: DurableQueue) -> Self:
-        return cls(queue.url, await queue.stats(), await queue.workers(), await queue.failures(_FAILURE_GROUPS))
-
-    def serving(self, queue: str) -> list[WorkerInfo]:
-        return [worker for worker in self.workers if worker.alive and queue in worker.slots]
+        running = {job.id: job for job in await running_jobs(queue)}
+        slow = [running[id] for id in await slow_jobs(queue, list(running.values()))]
+        return cls(queue.url, await queue.stats(), await queue.workers(), await queue.failures(_FAILURE_GROUPS), slow)
 
     def warnings(self) -> list[str]:
-        stuck = [warning for queue in self.stats.queues.values() for warning in self._why_stuck(queue)]
-        return stuck + [
+        warnings = [_in_words(obstacle) for obstacle in obstacles(self.stats, self.workers)]
+        warnings += [
             f"worker {worker.id} has been silent for {duration(worker.heartbeat_age)}; a live one takes its jobs back"
             for worker in self.workers
             if not worker.alive
         ]
+        warnings += [
+            f"{job.task} has been running for {duration(job.run_time or 0)}: taskmill jobs show {job.id}"
+            for job in self.slow[:_SLOW_JOBS]
+        ]
+        if more := len(self.slow[_SLOW_JOBS:]):
+            warnings.append(f"and {counted(more, 'more slow job')}: taskmill jobs list --status running")
+        return warnings
 
     def as_json(self) -> dict[str, Any]:
         rest = {"workers": self.workers, "failures": self.failures, "warnings": self.warnings()}
         return {"store": self.store, **plain(self.stats), **rest}
 
-    def _why_stuck(self, queue: QueueStats) -> Iterator[str]:
-        name, workers = queue.name, self.serving(queue.name)
-        if queue.paused:
-            yield f"{name} is paused with {counted(queue.waiting)} waiting: taskmill queues resume {quote(name)}"
-        elif queue.ready and not workers:
-            fix = f"taskmill worker MODULE --queue {quote(name)}"
-            yield f"no worker serves {name}, which has {counted(queue.ready)} ready: {fix}"
-            return
-        # A job that was submitted by name alone has no queue until a worker that knows its task sees it.
-        known = {task for worker in workers or self.workers if worker.alive for task in worker.tasks}
-        for task, counts in queue.tasks.items():
-            if task not in known and counts.get("waiting") and not queue.paused:
-                yield f"{task} has {counted(counts['waiting'])} waiting in {name}, where no worker knows that task"
+
+def _in_words(obstacle: Obstacle) -> str:
+    kind, queue, task = obstacle
+    name, waiting = queue.name, f"{counted(queue.waiting)} waiting"
+    match kind:
+        case "paused":
+            return f"{name} is paused with {waiting}: taskmill queues resume {quote(name)}"
+        case "unserved":
+            return f"no worker serves {name}, which has {waiting}: taskmill worker MODULE --queue {quote(name)}"
+        case "unknown_task":
+            count = counted(queue.tasks[task]["waiting"])
+            return f"{task} has {count} waiting in {name}, where no worker knows that task"
+        case "behind":
+            fix = "raise its limits, or add workers" if queue.limit or queue.rate else "add workers or slots"
+            return f"{name} is {duration(queue.oldest_wait)} behind, with {waiting}: {fix}"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 import taskmill
-from taskmill.cli.errors import Problem, note, refusals
+from taskmill.cli.errors import Problem, refusals
 from taskmill.cli.options import Store
 
 if TYPE_CHECKING:
@@ -21,14 +21,25 @@ _SQLITE = "sqlite:///"
 _PATIENCE = 10
 
 
-def is_missing_file(queue: DurableQueue) -> bool:
-    return queue.url.startswith(_SQLITE) and not os.path.exists(queue.url.removeprefix(_SQLITE))
-
-
 async def open_existing(queue: DurableQueue) -> None:
-    if is_missing_file(queue):
+    """A mistyped URL must leave no file or schema behind."""
+    from urllib.parse import unquote
+
+    if queue.url.startswith(_SQLITE) and not os.path.exists(unquote(queue.url.removeprefix(_SQLITE))):
         raise Problem(f"there is no store at {queue.url}; check the path, or create it with 'taskmill migrate'")
-    await queue.open()
+    await queue.open(migrate=False)
+
+
+async def open_or_migrate(queue: DurableQueue) -> bool:
+    """Returns whether the schema had to be created or upgraded."""
+    try:
+        await open_existing(queue)
+    except taskmill.StoreUnavailable:
+        raise
+    except (Problem, taskmill.StoreError):
+        await queue.open()
+        return True
+    return False
 
 
 def with_store(body: Command, *, opened: bool = True) -> Callable[..., None]:
@@ -58,22 +69,3 @@ def with_store(body: Command, *, opened: bool = True) -> Callable[..., None]:
 
 
 with_unopened_store = functools.partial(with_store, opened=False)
-
-
-def note_if_unknown(kind: str, name: str, known: Collection[str]) -> None:
-    """A name that nothing uses yet is allowed, but is more often a slip."""
-    from difflib import get_close_matches
-
-    if name.strip() not in known:
-        close = get_close_matches(name.strip().lower(), known, n=1)
-        hint = f"; did you mean {close[0]!r}?" if close else ""
-        note(f"note: no job or worker has the {kind} {name!r} so far{hint}")
-
-
-async def check_names(queue: DurableQueue, *, queue_name: str | None = None, task: str | None = None) -> None:
-    stats = await queue.stats()
-    if queue_name is not None:
-        note_if_unknown("queue", queue_name, stats.queues)
-    if task is not None:
-        of_workers = {name for worker in await queue.workers() for name in worker.tasks}
-        note_if_unknown("task", task, of_workers.union(*(each.tasks for each in stats.queues.values())))

@@ -1,9 +1,11 @@
 """Values as people and programs read them."""
 
 import dataclasses
-import json
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from taskmill import ErrorInfo
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -37,6 +39,10 @@ def clock(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def error_line(error: "ErrorInfo") -> str:
+    return f"{error.type}: {error.message}" if error.message else error.type
+
+
 def plain(value: Any) -> Any:
     """The library's snapshots as JSON values."""
     if dataclasses.is_dataclass(value):
@@ -52,4 +58,6 @@ def plain(value: Any) -> Any:
 
 def print_json(value: Any, indent: int | None = 2) -> None:
     """In ASCII, so that nothing in it can act on a terminal."""
+    import json
+
     print(json.dumps(plain(value), indent=indent), flush=True)

@@ -13,11 +13,12 @@ from taskmill.dashboard._diagnosis import findings, slots_by_queue, slow_jobs
 from taskmill.dashboard._inputs import checked_by_the_queue, read_filter
 from taskmill.dashboard._rendering import redirect, render
 from taskmill.dashboard._sources import sources_of, store_of
+from taskmill.telemetry.diagnosis import running_jobs
+from taskmill.telemetry.text import pasted_id
 
 PAGE_SIZE = 50
 
 _RANGES = {"10m": "10 min", "30m": "30 min", "1h": "1 hour"}
-_RUNNING_READ = 500
 _FAILURE_GROUPS = 100
 
 
@@ -29,7 +30,7 @@ async def overview(request: Request) -> Response:
     with checked_by_the_queue():
         stats, history = await store.stats(queue), await store.history(last, queue)
     workers = [worker for worker in await store.workers() if queue is None or queue in worker.slots]
-    running = await store.jobs(status="running", queue=queue, limit=_RUNNING_READ) if stats.running else []
+    running = await running_jobs(store, queue) if stats.running else []
     slots = slots_by_queue(workers)
     return render(
         request,
@@ -54,7 +55,7 @@ async def queues(request: Request) -> Response:
 
 async def workers(request: Request) -> Response:
     store = store_of(request)
-    running = await store.jobs(status="running", limit=_RUNNING_READ)
+    running = await running_jobs(store)
     slow = await slow_jobs(store, running)
     held: defaultdict[str | None, list[StoredJobInfo]] = defaultdict(list)
     for job in sorted(running, key=lambda job: (job.id not in slow, -(job.run_time or 0))):
@@ -67,7 +68,7 @@ async def jobs(request: Request) -> Response:
     filters, before = read_filter(query, "before", "q"), query.get("before") or None
     if sought := query.get("q", "").strip():
         with contextlib.suppress(JobNotFound):
-            return redirect(request, f"/jobs/{(await store.get(sought)).id}")
+            return redirect(request, f"/jobs/{(await store.get(pasted_id(sought))).id}")
         filters["key"] = sought
     with checked_by_the_queue():
         found = await store.jobs(limit=PAGE_SIZE + 1, before=before, **filters)

@@ -1,4 +1,4 @@
-"""Makes users' text harmless on a terminal and in a log."""
+"""Users' text: made harmless on a terminal and in a log, and read as it was meant."""
 
 import re
 
@@ -14,3 +14,8 @@ def one_line(text: str) -> str:
 def indented(text: str, indent: str = "  ") -> str:
     """Keeps the lines, but none starts at the margin, where it could pass for a record or heading."""
     return "\n".join(indent + one_line(line.expandtabs(4)) for line in text.rstrip("\n").split("\n"))
+
+
+def pasted_id(text: str) -> str:
+    """A job's id without what was copied along with it from JSON, a log line or the dashboard's address."""
+    return text.strip(" \t\r\n\"'`[](),.:;/").rpartition("/jobs/")[2]

@@ -7,6 +7,7 @@ import typer
 import taskmill
 from taskmill.cli.errors import Problem, needs_extra
 from taskmill.cli.options import text_option
+from taskmill.cli.signals import until_terminated
 from taskmill.cli.store import with_store
 
 
@@ -24,7 +25,7 @@ async def dashboard(
 ) -> None:
     """Serve the web dashboard."""
     try:
-        with needs_extra("dashboard"):
+        with needs_extra("dashboard"), until_terminated():
             from taskmill.dashboard import serve
 
             await serve(queue, host=host, port=port, token=token)

@@ -1,6 +1,5 @@
 """`taskmill jobs`."""
 
-import json
 import sys
 from collections.abc import Awaitable, Callable, Collection
 from typing import Annotated, Any
@@ -11,9 +10,11 @@ import taskmill
 from taskmill.cli.asking import confirm
 from taskmill.cli.errors import FAILED, MISUSED, Problem, note, report
 from taskmill.cli.groups import group
-from taskmill.cli.options import Json, Yes, seconds, split_commas, text_option
-from taskmill.cli.store import check_names, is_missing_file, with_store, with_unopened_store
-from taskmill.cli.words import counted, plain, print_json
+from taskmill.cli.names import check_names
+from taskmill.cli.options import Json, Yes, job_ids, seconds, statuses, text_option
+from taskmill.cli.store import open_or_migrate, with_store, with_unopened_store
+from taskmill.cli.words import counted, error_line, plain, print_json
+from taskmill.telemetry.text import pasted_id
 
 Ids = Annotated[list[str] | None, typer.Argument(metavar="ID", help="The jobs; or use filters, or --all.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every job that this can apply to.")]
@@ -43,7 +44,7 @@ async def _list(
 ) -> None:
     """List jobs, newest first."""
     filters = _filters(status, task=task, queue=queue_name, key=key, error_type=error, worker=worker)
-    jobs = await queue.jobs(limit=limit, before=before, **filters)
+    jobs = await queue.jobs(limit=limit, before=before and pasted_id(before), **filters)
     if as_json:
         print_json(jobs)
     else:
@@ -51,7 +52,7 @@ async def _list(
 
         screens.show(screens.jobs.listing(jobs))
     if not jobs:
-        await check_names(queue, queue_name=queue_name, task=task)
+        await check_names(queue, **filters)
     elif len(jobs) == limit and await queue.jobs(limit=1, before=jobs[-1].id, **filters):
         note(f"note: there are more; for the next page, add --before {jobs[-1].id}")
 
@@ -65,7 +66,7 @@ async def _show(
     queue: "taskmill.DurableQueue", id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json = False
 ) -> None:
     """Show a job's arguments, timeline and tracebacks."""
-    details = await queue.details(id)
+    details = await queue.details(pasted_id(id))
     if as_json:
         return print_json(_flattened(details))
     from taskmill.cli import screens
@@ -113,10 +114,9 @@ async def _submit(
     patience = None if max_wait is None else seconds("--max-wait", max_wait)
     given = {"queue": queue_name, "priority": priority, "delay": delay, "key": key}
     submitter = queue.options(**_without_none(given))
-    is_new_file = is_missing_file(queue)
-    await check_names(queue, queue_name=queue_name, task=task)
-    if is_new_file:
-        note(f"note: created the store {queue.url}")
+    if await open_or_migrate(queue):
+        note(f"note: created or upgraded the store {queue.url}")
+    await check_names(queue, queue=queue_name, task=task)
     job = await submitter.submit(task, *args, **kwargs)
     if not wait and patience is None:
         return print_json(_flattened(await queue.details(job.id))) if as_json else print(job.id)
@@ -127,7 +127,7 @@ async def _submit(
         print_json(_flattened(details))
     if details.info.status is not taskmill.Status.COMPLETED:
         error = details.info.error
-        cause = f": {error.type}: {error.message}" if error else ""
+        cause = f": {error_line(error)}" if error else ""
         ending = details.info.status if has_finished else f"is still {details.info.status} after {max_wait}"
         raise Problem(f"job {job.id} {ending}{cause}")
     if not as_json:
@@ -151,7 +151,7 @@ async def _retry(
     filters = _filters(status, task=task, queue=queue_name, key=key, error_type=error)
     _check_choice(ids, bool(filters) or everything)
     if ids:
-        return await _change_each(ids, queue.retry, "Retried")
+        return await _change_each(job_ids(ids), queue.retry, "Retried")
     filters.setdefault("status", _UNSUCCESSFUL)
     count = await _count_for("retried", queue, filters, (*_UNSUCCESSFUL, "cancelled"))
     confirm("Retry", count, yes=yes)
@@ -183,7 +183,7 @@ async def _abort(
     filters = _filters(status, task=task, queue=queue_name, key=key, worker=worker)
     _check_choice(ids, bool(filters) or everything)
     if ids:
-        return await _change_each(ids, abort, "Aborted")
+        return await _change_each(job_ids(ids), abort, "Aborted")
     filters.setdefault("status", _UNFINISHED)
     count = await _count_for("aborted", queue, filters, _UNFINISHED)
     confirm("Abort", count, yes=yes)
@@ -195,8 +195,7 @@ def _without_none(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _filters(status: list[str] | None, **others: str | None) -> dict[str, Any]:
-    statuses = [name.lower().replace("-", "_").replace(" ", "_") for name in split_commas(status)]
-    return _without_none({"status": statuses or None, **others})
+    return _without_none({"status": statuses(status) or None, **others})
 
 
 def _flattened(details: "taskmill.JobDetails") -> dict[str, Any]:
@@ -205,6 +204,8 @@ def _flattened(details: "taskmill.JobDetails") -> dict[str, Any]:
 
 
 def _parse_call(text: str) -> tuple[list[Any], dict[str, Any]]:
+    import json
+
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -227,7 +228,7 @@ async def _count_for(
         if status not in allowed:
             raise Problem(f"only {' or '.join(allowed)} jobs can be {done}, got --status {status}", MISUSED)
     if not (count := await queue.count(**filters)):
-        await check_names(queue, queue_name=filters.get("queue"), task=filters.get("task"))
+        await check_names(queue, **filters)
     return count
 
 

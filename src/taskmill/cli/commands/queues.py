@@ -8,11 +8,13 @@ import taskmill
 from taskmill.cli.asking import confirm
 from taskmill.cli.errors import MISUSED, Problem, note
 from taskmill.cli.groups import group
+from taskmill.cli.names import check_names, refuse_misspelt_queue
 from taskmill.cli.options import Json, Yes, text_option
-from taskmill.cli.store import check_names, with_store
+from taskmill.cli.store import with_store
 from taskmill.cli.words import counted, print_json
 
 Name = Annotated[str, typer.Argument(metavar="QUEUE")]
+New = Annotated[bool, typer.Option("--new", help="The queue is not in use yet, and its name is no slip.")]
 
 _NO_LIMIT = ("none", "off", "unlimited")
 
@@ -33,9 +35,9 @@ commands = group("List, pause, resume, configure and clear queues.", _list)
 
 @commands.command("pause")
 @with_store
-async def _pause(queue: "taskmill.DurableQueue", name: Name) -> None:
+async def _pause(queue: "taskmill.DurableQueue", name: Name, new: New = False) -> None:
     """Start no more of its jobs. Running ones go on."""
-    await check_names(queue, queue_name=name)
+    await refuse_misspelt_queue(queue, name, is_new=new)
     await queue.pause(name)
     print(f"Paused {name.strip()}.")
 
@@ -44,7 +46,7 @@ async def _pause(queue: "taskmill.DurableQueue", name: Name) -> None:
 @with_store
 async def _resume(queue: "taskmill.DurableQueue", name: Name) -> None:
     """Start its jobs again."""
-    await check_names(queue, queue_name=name)
+    await refuse_misspelt_queue(queue, name)
     await queue.resume(name)
     print(f"Resumed {name.strip()}.")
 
@@ -59,6 +61,7 @@ async def _configure(
     ] = None,
     limit: Annotated[str | None, text_option("N", "Jobs running at once on all workers, or 'none'.")] = None,
     rate: Annotated[str | None, text_option("N/PERIOD", "Starts on all workers, such as 100/min, or 'none'.")] = None,
+    new: New = False,
 ) -> None:
     """Set a queue's order and its limits across all workers."""
     changes: dict[str, Any] = {}
@@ -70,7 +73,7 @@ async def _configure(
         changes["rate"] = _parse_rate(rate)
     if not changes:
         raise Problem("say what to change: --order, --limit or --rate", MISUSED)
-    await check_names(queue, queue_name=name)
+    await refuse_misspelt_queue(queue, name, is_new=new)
     await queue.configure(name, **changes)
     from taskmill.cli import screens
 
@@ -81,7 +84,7 @@ async def _configure(
 @with_store
 async def _clear(queue: "taskmill.DurableQueue", name: Name, yes: Yes = False) -> None:
     """Cancel its waiting jobs."""
-    await check_names(queue, queue_name=name)
+    await refuse_misspelt_queue(queue, name)
     count = await queue.count(status="waiting", queue=name)
     confirm("Cancel", count, yes=yes)
     print(f"Cancelled {counted(await queue.clear(name) if count else 0)}.")
@@ -118,7 +121,7 @@ def _parse_limit(text: str) -> int | None:
 def _parse_rate(text: str) -> tuple[int, str] | None:
     if text.strip().lower() in _NO_LIMIT:
         return None
-    starts, _, period = (part.strip() for part in text.partition("/"))
+    starts, _, period = (part.strip() for part in text.lower().replace(" per ", "/").partition("/"))
     if not (starts.isdecimal() and period):
         raise Problem(f"--rate takes starts per period, such as 10/s or 500/15m, or 'none', got {text!r}", MISUSED)
     return int(starts), f"1{period}" if period.isalpha() else period

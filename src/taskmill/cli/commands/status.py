@@ -1,8 +1,6 @@
 """`taskmill status`, `top` and `health`."""
 
-import asyncio
 import math
-import socket
 import sys
 from typing import Annotated
 
@@ -11,6 +9,7 @@ import typer
 import taskmill
 from taskmill.cli.errors import MISUSED, Problem
 from taskmill.cli.options import Json, seconds, split_commas, text_option
+from taskmill.cli.signals import until_terminated
 from taskmill.cli.store import open_existing, with_store, with_unopened_store
 from taskmill.cli.words import counted, duration, print_json
 
@@ -35,28 +34,13 @@ async def top(
     as_json: Json = False,
 ) -> None:
     """Show the status live, until Ctrl-C."""
-    from rich.console import Group
-    from rich.live import Live
-
-    from taskmill.cli.overview import Overview
-    from taskmill.cli.screens import fleet, terminal
+    from taskmill.cli.screens import live
 
     pause = seconds("--interval", interval)
-    while as_json:
-        print_json((await Overview.read(queue)).as_json(), indent=None)
-        await asyncio.sleep(pause)
-    if not sys.stdout.isatty():
+    if not (as_json or sys.stdout.isatty()):
         raise Problem("top needs a terminal; use 'taskmill status', or 'taskmill top --json' for a stream", MISUSED)
-    screen = fleet.overview(await Overview.read(queue))
-    with Live(screen, console=terminal.console(), screen=True, auto_refresh=False) as live:
-        live.refresh()
-        while True:
-            await asyncio.sleep(pause)
-            try:
-                screen = fleet.overview(await Overview.read(queue))
-                live.update(screen, refresh=True)
-            except taskmill.StoreUnavailable as error:
-                live.update(Group(terminal.text(f"Out of date: {error}", "bold red"), screen), refresh=True)
+    with until_terminated():
+        await (live.stream if as_json else live.draw)(queue, pause)
 
 
 @with_unopened_store
@@ -71,6 +55,8 @@ async def health(
     as_json: Json = False,
 ) -> None:
     """Exit with 0 if all is well, for probes."""
+    import asyncio
+
     patience = seconds("--timeout", timeout)
     longest = math.inf if max_wait is None else seconds("--max-wait", max_wait)
     try:
@@ -90,6 +76,8 @@ async def health(
 
 
 async def _problems(queue: "taskmill.DurableQueue", local: bool, names: list[str], longest: float) -> list[str]:
+    import socket
+
     host, problems = socket.gethostname(), []
     workers = [worker for worker in await queue.workers() if worker.alive and (worker.host == host or not local)]
     where = f" on {host}" if local else ""

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import taskmill
-from taskmill.cli.errors import MISUSED, Problem
-from taskmill.cli.options import split_commas, text_option
-from taskmill.cli.store import with_store, with_unopened_store
+from taskmill.cli.errors import MISUSED, Problem, note
+from taskmill.cli.options import statuses, text_option
+from taskmill.cli.store import open_or_migrate, with_store, with_unopened_store
 from taskmill.cli.words import counted
 from taskmill.telemetry.text import one_line
 
@@ -22,11 +22,13 @@ async def migrate(
 ) -> None:
     """Create or upgrade the store's schema."""
     if sql:
-        return print(queue.schema_sql(from_version or 0), end="")
+        if not (statements := queue.schema_sql(from_version or 0)):
+            note(f"note: this taskmill knows no schema later than version {from_version}")
+        return print(statements, end="")
     if from_version is not None:
         raise Problem("--from-version goes with --sql; otherwise the version is read from the store", MISUSED)
-    await queue.open()
-    print(one_line(f"The schema of {queue.url} is up to date."))
+    state = "is now" if await open_or_migrate(queue) else "was already"
+    print(one_line(f"The schema of {queue.url} {state} up to date."))
 
 
 @with_store
@@ -39,5 +41,5 @@ async def prune(
     ] = None,
 ) -> None:
     """Delete old finished jobs now."""
-    pruning = queue.prune(older_than, split_commas(status)) if status else queue.prune(older_than)
+    pruning = queue.prune(older_than, statuses(status)) if status else queue.prune(older_than)
     print(f"Deleted {counted(await pruning)}.")

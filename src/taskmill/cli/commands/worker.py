@@ -44,11 +44,11 @@ def worker(
     if store is not None:
         os.environ["TASKMILL_STORE"] = store  # so that a `DurableQueue()` in the tasks' code means the same store
     settings = Settings(
-        modules=modules,
+        modules=split_commas(modules),
         queues=_slots_by_queue(split_commas(queue)) or None,
         lease=lease,
         grace=grace,
-        retention=None if retention.strip().lower() in ("forever", "none") else retention,
+        retention=None if retention.strip().lower() in ("forever", "none", "never") else retention,
         lifespan=lifespan,
         django=django,
         metrics_host=metrics_host,
@@ -70,7 +70,9 @@ def _slots_by_queue(given: list[str]) -> dict[str, int]:
     slots = {}
     for entry in given:
         name, equals, count = (part.strip() for part in entry.partition("="))
-        if equals and not count.isdecimal():
+        # `mail:8` and `mail,8` would start a worker that looks well and serves nothing.
+        is_malformed = not count.isdecimal() if equals else name.rpartition(":")[2].isdecimal()
+        if is_malformed:
             raise Problem(f"--queue takes NAME or NAME=SLOTS, such as mail=8, got {entry!r}", MISUSED)
         if name in slots:
             raise Problem(f"--queue names {name!r} twice", MISUSED)

@@ -6,8 +6,9 @@ import typer
 
 import taskmill
 from taskmill.cli.groups import group
+from taskmill.cli.names import check_names
 from taskmill.cli.options import Json
-from taskmill.cli.store import check_names, with_store
+from taskmill.cli.store import with_store
 from taskmill.cli.words import counted, print_json
 
 
@@ -34,6 +35,6 @@ async def _resize(
     slots: Annotated[int, typer.Argument(metavar="SLOTS")],
 ) -> None:
     """Have a worker serve a queue with this many slots."""
-    await check_names(queue, queue_name=name)
+    await check_names(queue, queue=name)
     await queue.resize(worker, name, slots)
     print(f"Asked {worker.strip()} to serve {name.strip()} with {counted(slots, 'slot')}, until it restarts.")

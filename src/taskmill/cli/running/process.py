@@ -28,15 +28,17 @@ def run_worker(settings: Settings, supervisor: Connection | None = None) -> int:
         worker = _build(settings)
         if settings.metrics_port is not None:
             _serve_metrics(worker, settings.metrics_host, settings.metrics_port)
-        anyio.run(_work, worker, supervisor, backend_options={"use_uvloop": True})
+        anyio.run(_work, worker, supervisor, backend_options={"use_uvloop": sys.platform != "win32"})
     except Problem as problem:
         exit_code = report(problem)
     except StoreError as error:
         exit_code = report(Problem(str(error)))
     except KeyboardInterrupt:
         exit_code = INTERRUPTED
-    except Exception:  # from the user's modules or lifespan, so the traceback is what they need
+    except Exception as error:  # from the user's modules or lifespan, so the traceback is what they need
         log.exception("the worker cannot run")
+        if type(error).__module__.startswith("django.") and not settings.django:
+            log.error("to set Django up before the tasks are imported, add --django")
         exit_code = FAILED
     exit_within(_TIDY_SECONDS, exit_code, "a thread that the tasks started is still running")
     return exit_code
@@ -88,7 +90,7 @@ def _serve_metrics(worker: Worker, host: str, port: int) -> None:
 
 
 async def _work(worker: Worker, supervisor: Connection | None) -> None:
-    async with Stopper(worker, supervisor) as stopper:
+    with Stopper(worker, supervisor) as stopper:
         try:
             async with worker:
                 await stopper.wait()

@@ -4,22 +4,17 @@ import asyncio
 import contextlib
 import logging
 import os
-import signal
 import sys
 import threading
-from collections.abc import AsyncIterator
 from multiprocessing.connection import Connection
-from types import FrameType
-from typing import Any, Self
-
-import anyio
+from typing import Self
 
 from taskmill import Worker
 from taskmill.cli.errors import FAILED
+from taskmill.cli.signals import STOP_SIGNALS, on_signals
 
 log = logging.getLogger("taskmill.worker")
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 GRACEFULLY, NOW, WITHOUT_CLEANUP = 1, 2, 3
 """How urgently to stop, which is also the number of signals so far."""
 LAST_SECONDS = 15
@@ -47,27 +42,22 @@ class Stopper:
         self.cancelled_the_start = False
         self._worker = worker
         self._supervisor = supervisor
+        self._loop = asyncio.get_running_loop()
         self._urgency = 0
         self._signals_seen = 0
         self._has_started = False
         self._stop_asked = asyncio.Event()
         self._cleanup = contextlib.ExitStack()
 
-    async def __aenter__(self) -> Self:
+    def __enter__(self) -> Self:
         self._main = asyncio.current_task()
-        signals = self._cleanup.enter_context(anyio.open_signal_receiver(*STOP_SIGNALS))
-        self._cleanup.callback(asyncio.create_task(self._obey_signals(signals)).cancel)
-        self._loop_handlers: dict[int, Any] = {
-            number: signal.signal(number, self._on_signal) for number in STOP_SIGNALS
-        }
+        self._cleanup.enter_context(on_signals(self._on_signal, *STOP_SIGNALS))
         if self._supervisor is not None:
-            arguments = (self._supervisor, asyncio.get_running_loop())
-            threading.Thread(target=self._obey_supervisor, args=arguments, daemon=True).start()
+            threading.Thread(target=self._obey_supervisor, args=(self._supervisor,), daemon=True).start()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._cleanup.close()
-        await asyncio.sleep(0)  # lets the listener end
 
     async def wait(self) -> None:
         """Call this once the worker has started."""
@@ -77,26 +67,24 @@ class Stopper:
                 self._supervisor.send("started")
         await self._stop_asked.wait()
 
-    async def _obey_signals(self, signals: AsyncIterator[signal.Signals]) -> None:
-        async for _ in signals:
-            self._stop(self._signals_seen)
-
-    def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        """Runs even while a job blocks the loop."""
+    def _on_signal(self) -> None:
         self._signals_seen += 1
-        _enforce(self._signals_seen)
-        self._loop_handlers[number](number, frame)
+        self._order(self._signals_seen)
 
-    def _obey_supervisor(self, supervisor: Connection, loop: asyncio.AbstractEventLoop) -> None:
+    def _obey_supervisor(self, supervisor: Connection) -> None:
         urgency = 0
         while urgency < NOW:
             try:
                 urgency = supervisor.recv()
             except (EOFError, OSError):  # it was killed
                 urgency = NOW
-            _enforce(urgency)
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(self._stop, urgency)
+            self._order(urgency)
+
+    def _order(self, urgency: int) -> None:
+        """Runs even while a job blocks the loop."""
+        _enforce(urgency)
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._stop, urgency)
 
     def _stop(self, urgency: int) -> None:
         if urgency <= self._urgency:

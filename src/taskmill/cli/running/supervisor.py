@@ -12,11 +12,11 @@ from multiprocessing.process import BaseProcess
 from time import monotonic
 
 import anyio
-from anyio.abc import TaskStatus
 
 from taskmill.cli.errors import FAILED
 from taskmill.cli.running.settings import Settings
-from taskmill.cli.running.stopping import STOP_SIGNALS, WITHOUT_CLEANUP
+from taskmill.cli.running.stopping import WITHOUT_CLEANUP
+from taskmill.cli.signals import STOP_SIGNALS, on_signals
 
 log = logging.getLogger("taskmill.supervisor")
 
@@ -68,13 +68,12 @@ class _Supervisor:
         self._settings = [dataclasses.replace(settings, metrics_port=port and port + n) for n in range(count)]
         self._children: dict[int, _Child] = {}
         self._stopping = asyncio.Event()
+        self._urgency = 0
 
     async def run(self) -> int:
-        async with anyio.create_task_group() as services:
-            await services.start(self._pass_signals_on)
-            exit_code = await self._run_children()
-            services.cancel_scope.cancel()
-        return exit_code
+        loop = asyncio.get_running_loop()
+        with on_signals(lambda: loop.call_soon_threadsafe(self._pass_signal_on), *STOP_SIGNALS):
+            return await self._run_children()
 
     async def _run_children(self) -> int:
         first = self._start(0)  # alone, so that a mistake in the options or the tasks is reported once
@@ -106,19 +105,16 @@ class _Supervisor:
             pause = min(pause * 2, _LONGEST_PAUSE)
         return 0
 
-    async def _pass_signals_on(self, *, task_status: TaskStatus[None]) -> None:
-        with anyio.open_signal_receiver(*STOP_SIGNALS) as signals:
-            task_status.started()
-            urgency = 0
-            async for _ in signals:
-                urgency += 1
-                self._stopping.set()
-                for child in self._children.values():
-                    child.stop(urgency)
+    def _pass_signal_on(self) -> None:
+        self._urgency += 1
+        self._stopping.set()
+        for child in self._children.values():
+            child.stop(self._urgency)
 
 
 def _child_main(settings: Settings, supervisor: Connection) -> None:
     from taskmill.cli.running.process import run_worker
 
-    os.set_inheritable(supervisor.fileno(), False)
+    if sys.platform != "win32":
+        os.set_inheritable(supervisor.fileno(), False)
     sys.exit(run_worker(settings, supervisor))

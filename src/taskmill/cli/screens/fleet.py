@@ -6,7 +6,7 @@ from rich.table import Table
 from taskmill import FailureGroup, ScheduleInfo, StoreStats, WorkerInfo
 from taskmill.cli.overview import Overview
 from taskmill.cli.screens.terminal import Name, clipped, number, table, text
-from taskmill.cli.words import duration, relative
+from taskmill.cli.words import duration, error_line, relative
 
 _NO_QUEUES = "No queues yet: no job has been submitted and no worker is running."
 
@@ -85,7 +85,12 @@ def failures(groups: list[FailureGroup]) -> RenderableType:
     return table(
         [">FAILED", "~TASK", "~ERROR", "LATEST JOB"],
         (
-            [number(group.count, "red"), Name(group.task), clipped(group.error_type), group.latest.id]
+            [
+                number(group.count, "red"),
+                Name(group.task),
+                clipped(error_line(group.latest.error) if group.latest.error else group.error_type),
+                group.latest.id,
+            ]
             for group in groups
         ),
         "No job has failed.",

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from rich.console import Group, RenderableType
 
-from taskmill import ErrorInfo, JobDetails, Progress, Status, StoredJobInfo
+from taskmill import JobDetails, Progress, Status, StoredJobInfo
 from taskmill.cli.screens.terminal import Name, block, clipped, fields, status_text, table, text
-from taskmill.cli.words import clock, duration, relative
+from taskmill.cli.words import clock, duration, error_line, relative
 
 _LONGEST_VALUE = 2000
 _MOST_RELATIVES = 20
@@ -39,7 +39,7 @@ def _detail(job: StoredJobInfo) -> str:
     if job.status is Status.WAITING:
         return f"due {relative(job.due_at)}" if job.waiting_for == "time" and job.due_at else f"for {job.waiting_for}"
     if job.error is not None:
-        return job.error.type
+        return error_line(job.error)
     return "" if job.run_time is None else duration(job.run_time)
 
 
@@ -52,7 +52,7 @@ def details(job: JobDetails) -> RenderableType:
         ("Job", info.id),
         ("Task", info.task),
         ("Status", status),
-        ("Error", _error_line(info.error) if info.error else None),
+        ("Error", error_line(info.error) if info.error else None),
         ("Queue", info.queue),
         ("Worker", info.worker),
         ("Attempts", info.attempts),
@@ -100,14 +100,10 @@ def _tracebacks(job: JobDetails) -> dict[str, list[int]]:
     """Each distinct traceback once, with the attempts that it ended."""
     found: dict[str, list[int]] = {}
     for failed in job.failed_attempts:
-        found.setdefault(failed.error.traceback or _error_line(failed.error), []).append(failed.attempt)
+        found.setdefault(failed.error.traceback or error_line(failed.error), []).append(failed.attempt)
     if job.info.error is not None and job.info.error.traceback:
         found.setdefault(job.info.error.traceback, [])
     return found
-
-
-def _error_line(error: ErrorInfo) -> str:
-    return f"{error.type}: {error.message}" if error.message else error.type
 
 
 def _progress(progress: Progress) -> str:

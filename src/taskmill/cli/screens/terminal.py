@@ -11,11 +11,12 @@ from rich.text import Text
 from taskmill.telemetry.text import indented, one_line
 
 _UNLIMITED_WIDTH = 10_000
+_LONGEST_CELL = 100
 _STATUS_STYLES = {"running": "cyan", "completed": "green", "failed": "red", "timed_out": "red", "cancelled": "dim"}
 
 
 def console() -> Console:
-    """Output to a pipe or file is never cut or wrapped."""
+    """Output to a pipe or file is never fitted to a width."""
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
 
 
@@ -41,7 +42,8 @@ class Name:
 
 
 def clipped(value: str) -> Text:
-    return Text(one_line(value), no_wrap=True, overflow="ellipsis")
+    shown = value if len(value) <= _LONGEST_CELL else f"{value[:_LONGEST_CELL]}…"
+    return Text(one_line(shown), no_wrap=True, overflow="ellipsis")
 
 
 def text(value: object, style: str = "") -> Text:
