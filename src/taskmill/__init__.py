@@ -127,3 +127,6 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
         if name not in _LAZY:
             raise AttributeError(f"module 'taskmill' has no attribute {name!r}")
         return getattr(import_module(f"taskmill.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -198,6 +198,10 @@ class Producer(Backend):
         if (session := self._sessions.get(asyncio.get_running_loop())) is not None:
             await session.close()
 
+    def reopen(self) -> None:
+        if self._closing.is_set() and not self._sessions:
+            self._closing, self._adopted = _Closing(self.session), False
+
     async def close(self, timeout: float | None) -> None:
         self._forget_parent()
         self._closing.set()

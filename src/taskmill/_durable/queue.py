@@ -8,7 +8,7 @@ from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.future import TaskFuture
 from taskmill._core.options import JobOptions, check_callable, check_count, check_defaults
 from taskmill._core.submitter import Submitter
-from taskmill._durable.codec import DEFAULT_MAX_PAYLOAD, codec_of
+from taskmill._durable.codec import DEFAULT_MAX_PAYLOAD, TaskCodec, codec_of
 from taskmill._durable.controls import Controls
 from taskmill._durable.handle import StoredFuture, not_found
 from taskmill._durable.ids import clean_id
@@ -63,8 +63,9 @@ class DurableQueue(Controls, Submitter):
     async def open(self, *, migrate: bool = True) -> None:
         """Connect now, creating or upgrading the schema. Otherwise the first call does.
 
-        With `migrate=False`, a missing or older schema raises `StoreError` instead.
+        With `migrate=False`, a missing or older schema raises `StoreError` instead. A closed queue opens again.
         """
+        self._backend.reopen()
         await self._backend.session().open(migrate=migrate)
 
     def schema_sql(self, from_version: int = 0) -> str:
@@ -92,11 +93,11 @@ class DurableQueue(Controls, Submitter):
     @overload
     async def get(self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
     @overload
-    async def get(self, id: str, task: None = None) -> TaskFuture[Any]: ...
+    async def get(self, id: str, task: str | None = None) -> TaskFuture[Any]: ...
     async def get(self, id: str, task: Any = None) -> TaskFuture[Any]:
         """A handle to any stored job. With `task` its result has that task's type, and otherwise is plain JSON."""
         id, session = clean_id(id), self._backend.session()
-        codec = None if task is None else codec_of(task)
+        codec = None if task is None else TaskCodec(task.strip()) if isinstance(task, str) else codec_of(task)
         row = (await session.read(lambda: reading.jobs([id]))).get(id)
         if row is None:
             raise not_found(id)
@@ -109,7 +110,7 @@ class DurableQueue(Controls, Submitter):
     @overload
     async def retry(self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
     @overload
-    async def retry(self, id: str, task: None = None) -> TaskFuture[Any]: ...
+    async def retry(self, id: str, task: str | None = None) -> TaskFuture[Any]: ...
     async def retry(self, id: str, task: Any = None) -> TaskFuture[Any]:
         """Run a failed, timed-out or cancelled job again with all its retries, and return a new handle.
 

@@ -117,16 +117,18 @@ def scheduled_job(task: str, payload: str) -> NewJob:
 def routed_job(job: Unrouted, fn: Callable[..., Any]) -> NewJob:
     """A job that was submitted by name, as it would have been had the producer known its task."""
     stored = from_json(job.options or _BY_NAME_ONLY)
+    stored.pop("refused", None)
     defaults, chosen = stored.pop("by_name")
     options = defaults | stored_spec(fn).options | chosen
     rules = [
         given if options.get(name) is True else options.get(name)
         for name, given in (("key", job.key), ("group", job.group))
     ]
-    key = group = None
     try:
         key, group = _labels(rules[0], rules[1], *codec_of(fn).decode_call(job.payload))
     except Exception as error:
+        key, group = job.key, job.group
+        stored["by_name"] = [defaults, chosen]  # so that a retry routes it again
         stored["refused"] = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
     template = make_template(
         job.task,

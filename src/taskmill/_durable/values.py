@@ -1,17 +1,21 @@
 """One value to JSON and back, by its annotation, refusing what would not come back as it went in."""
 
 import dataclasses
+import functools
 import math
 import reprlib
 import sys
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
 _SCALARS: frozenset[type] = frozenset({int, str, bool, type(None)})
+_LEAVES = _SCALARS | {float, bytes, Decimal, UUID}
 SURELY_READABLE = 4000
 """An integer of more digits than this may be written and yet be too long to parse."""
 
@@ -52,8 +56,9 @@ class ValueCodec:
         """`problem` says why the value's real annotation could not be used."""
         self.is_typed = annotation is not Any and annotation is not object
         self._problem = problem
+        self._has_model = _mentions_model(annotation)
         try:
-            if _mentions_model(annotation):
+            if self._has_model:
                 self.decode = sys.modules["pydantic"].TypeAdapter(annotation).validate_json
             else:
                 self.decode = msgspec.json.Decoder(annotation if self.is_typed else Any, dec_hook=_decode_other).decode
@@ -79,13 +84,19 @@ class ValueCodec:
             raise too_large(what, len(encoded), limit)
         if type(value) not in self.safe_types or (len(encoded) > SURELY_READABLE and type(value) is int):
             try:
-                difference = _difference(value, self.decode(encoded))
+                difference = self._difference(value, self.decode(encoded))
             except Exception as error:
                 reason = _non_finite(value) or f"it does not fit its annotation ({one_line(error)})"
                 raise TypeError(f"{what} cannot be stored: {reason}") from None
             if difference is not None:
                 raise TypeError(f"{what} cannot be stored: {difference}{self._hint(difference)}")
         return encoded
+
+    def _difference(self, sent: Any, received: Any) -> str | None:
+        # Equality alone misses an enum that became a string. Both comparisons run in C, except for models.
+        if not self._has_model and type(sent) is type(received) and sent == received and repr(sent) == repr(received):
+            return None
+        return _first_difference(sent, received)
 
     def _hint(self, difference: str) -> str:
         if self.is_typed or difference.startswith("JSON has no"):
@@ -106,18 +117,15 @@ def too_large(what: str, size: int, limit: int) -> ValueError:
     )
 
 
-def _difference(sent: Any, received: Any) -> str | None:
-    # Equality alone misses an enum that became a string. Both comparisons run in C, so try them first.
-    if type(sent) is type(received) and sent == received and repr(sent) == repr(received):
-        return None
-    return _first_difference(sent, received)
-
-
 def _first_difference(sent: Any, received: Any) -> str | None:
     if type(sent) is type(received):
-        ours, theirs = _parts(sent), _parts(received)
-        if ours is not None and theirs is not None and len(ours) == len(theirs):
-            return next(filter(None, map(_first_difference, ours, theirs)), None)
+        parts = _splitter(type(sent))
+        if parts is not None and len(ours := parts(sent)) == len(theirs := parts(received)):
+            for our, their in zip(ours, theirs):  # noqa: B905 (checked above, and this is hot)
+                is_same = our is their or (type(our) is type(their) and type(our) in _LEAVES and our == their)
+                if not is_same and (difference := _first_difference(our, their)):
+                    return difference
+            return None
         if sent == received or (hasattr(sent, "utcoffset") and sent.isoformat() == received.isoformat()):
             return None
     elif type(sent) is int and type(received) is float and sent == received:
@@ -132,20 +140,24 @@ def _first_difference(sent: Any, received: Any) -> str | None:
 def _non_finite(value: Any) -> str | None:
     if isinstance(value, float):
         return None if math.isfinite(value) else f"JSON has no {value}"
-    return next(filter(None, map(_non_finite, _parts(value) or ())), None)
+    parts = _splitter(type(value))
+    return None if parts is None else next(filter(None, map(_non_finite, parts(value))), None)
 
 
-def _parts(value: Any) -> list[Any] | None:
-    if isinstance(value, (list, tuple)):
-        return list(value)
-    if isinstance(value, Mapping):
-        return [*value.keys(), *value.values()]
-    if isinstance(value, (set, frozenset)):
-        return sorted(value, key=to_json)
-    if dataclasses.is_dataclass(value):
-        return [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, msgspec.Struct):
-        return list(msgspec.structs.astuple(value))
-    if _is_model(type(value)):
-        return [*vars(value).values(), value.__pydantic_extra__, value.__pydantic_private__]
+@functools.lru_cache(1000)
+def _splitter(kind: type) -> Callable[[Any], Sequence[Any]] | None:
+    """What gives the parts of a value of this type, if it has parts."""
+    if issubclass(kind, (list, tuple)):
+        return tuple
+    if issubclass(kind, Mapping):
+        return lambda value: [*value.keys(), *value.values()]
+    if issubclass(kind, (set, frozenset)):
+        return functools.partial(sorted, key=to_json)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+        return lambda value: [getattr(value, name) for name in names]
+    if issubclass(kind, msgspec.Struct):
+        return msgspec.structs.astuple
+    if _is_model(kind):
+        return lambda value: [*vars(value).values(), value.__pydantic_extra__, value.__pydantic_private__]
     return None

@@ -41,8 +41,8 @@ _SET_FOR_SESSION = ";".join([*(f"SET {name} = {value}" for name, value in _SETTI
 _BEGIN_POOLED = ";".join(
     [_BEGIN, *(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items()), _DURABLE.format("true")]
 )
-# Connection trouble, rollback for deadlock, no resources, shutdown, I/O; a lock timeout; failover; an idle timeout.
-_PASSING = ("08", "40", "53", "57", "58", "55P03", "25006", "25P03")
+# Connection trouble, rollback for deadlock, no resources, shutdown, I/O; a lock timeout; failover; session timeouts.
+_PASSING = ("08", "40", "53", "57", "58", "55P03", "25006", "25P03", "25P04")
 _RACED_CONSTRAINTS = ("taskmill_jobs_pkey", "taskmill_key_holders")
 _BROKEN = (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 

@@ -42,7 +42,8 @@ _TABLES_1 = [
     parent_id {name},
     options text,
     headers text,
-    payload text NOT NULL,
+    -- JSON: [args, kwargs]. A large one is in taskmill_payloads instead.
+    payload text,
     -- JSON: the result, or the error as [type, message, traceback].
     outcome text
 )""",
@@ -59,6 +60,8 @@ _TABLES_1 = [
     "CREATE INDEX taskmill_groups ON taskmill_jobs (group_name, place, submitted_at, id) WHERE place <> 0",
     """CREATE INDEX taskmill_children ON taskmill_jobs (parent_id)
     WHERE parent_id IS NOT NULL AND finished_at IS NULL""",
+    # SQLite writes a whole row again at each change of status, so large payloads stay out of it.
+    "CREATE TABLE taskmill_payloads (job_id {name} NOT NULL PRIMARY KEY, body text NOT NULL)",
     """CREATE TABLE taskmill_edges (
     child {name} NOT NULL,
     ordinal integer NOT NULL,
@@ -172,6 +175,13 @@ _POSTGRES_1 = [
 ] + [
     # Dead rows slow a claim more than a backlog does, so vacuum by their number, not their share.
     "ALTER TABLE taskmill_jobs SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000)",
+    """DO $$ BEGIN
+    -- The default compression is several times slower than the rest of a large submission.
+    IF EXISTS (SELECT 1 FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)) THEN
+        EXECUTE 'ALTER TABLE taskmill_jobs ALTER payload SET COMPRESSION lz4, ALTER outcome SET COMPRESSION lz4';
+        EXECUTE 'ALTER TABLE taskmill_payloads ALTER body SET COMPRESSION lz4';
+    END IF;
+END $$""",
     """DO $$ BEGIN
     EXECUTE 'COMMENT ON TABLE taskmill_store IS ' || quote_literal('taskmill ' || md5(CAST(random() AS text)));
 END $$""",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from taskmill._stores.procedures.common import AT_REST
+from taskmill._stores.procedures.common import AT_REST, PAYLOAD
 from taskmill._stores.sql import Procedure, Row, Sql
 
 RATE_MARGIN = 0.05
@@ -79,7 +79,7 @@ def _take(choice: str) -> str:
           AND (CAST(:checked AS integer) = 1 OR NOT EXISTS (
               SELECT 1 FROM taskmill_queues WHERE name = :queue
               AND (paused = 1 OR running_limit > 0 OR rate_starts > 0 OR ordering = 'response_ratio')))
-        RETURNING urgency, sort_key, id, token, task, payload, options, headers, attempts, retries_used, crashes,
+        RETURNING urgency, sort_key, id, token, task, {PAYLOAD}, options, headers, attempts, retries_used, crashes,
                   job_key, group_name, started_at - due_at"""
 
 

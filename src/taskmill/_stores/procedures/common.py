@@ -15,6 +15,8 @@ COORDINATE = Sql("SELECT pg_advisory_xact_lock(7461736, 2)", sqlite="SELECT 1")
 
 ROUTED_QUEUE = "COALESCE((SELECT queue FROM taskmill_routes WHERE task = taskmill_jobs.task), queue)"
 
+PAYLOAD = "COALESCE(payload, (SELECT body FROM taskmill_payloads WHERE job_id = id))"
+
 NOW = Sql("SELECT {now}")
 
 _SIGNAL = Sql("INSERT INTO taskmill_signals (kind, subject) SELECT :kind, value FROM {each subjects}")

@@ -13,12 +13,13 @@ _LOCK = Sql("""
     SELECT id, token, status, group_name, task, job_key, abort_requested FROM taskmill_jobs WHERE id {any ids}
     ORDER BY id {postgres FOR NO KEY UPDATE}""")
 _ASK_TO_STOP = Sql("UPDATE taskmill_jobs SET abort_requested = 1 WHERE id {any ids}")
+# For an equality, an analysed SQLite file first reads every edge into a Bloom filter.
 _FAILED_DEPENDANTS = Sql("""
     WITH RECURSIVE dependants (id) AS (
         SELECT value {postgres COLLATE "C"} FROM {each ids}
         UNION
         SELECT e.child FROM dependants d CROSS JOIN taskmill_edges e
-        WHERE e.parent {is d.id} AND (
+        WHERE e.parent BETWEEN d.id AND d.id AND (
             SELECT detail = 'DependencyFailed' OR (e.kind = 'mirrors' AND status IN ('failed', 'timed_out'))
             FROM taskmill_jobs WHERE id = e.child)
     ) SELECT id FROM dependants""")

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from taskmill._stores.procedures.common import AT_REST, COORDINATE, signal, sort_key
+from taskmill._stores.procedures.common import AT_REST, COORDINATE, PAYLOAD, signal, sort_key
 from taskmill._stores.procedures.dependencies import check_edges
 from taskmill._stores.procedures.finishing import SUSPECT_AFTER_CRASHES
 from taskmill._stores.procedures.submitting import NewJob, insert
@@ -84,7 +84,7 @@ _TAKE_UNROUTED = Sql(f"""
         WHERE j.id {{among}}(SELECT id {_UNROUTED} AND task = tasks.value
                              ORDER BY queue, detail, id LIMIT {ROUTED_PER_TURN}){{end}}
         ORDER BY j.id || '' LIMIT {ROUTED_PER_TURN} {{postgres FOR UPDATE OF j SKIP LOCKED}}){{end}}
-    RETURNING id, task, payload, options, headers, parent_id, submitted_at, due_at, job_key, group_name""")
+    RETURNING id, task, {PAYLOAD}, options, headers, parent_id, submitted_at, due_at, job_key, group_name""")
 _BACKDATE = Sql(f"""
     UPDATE taskmill_jobs
     SET submitted_at = r.submitted_at,

@@ -31,7 +31,7 @@ _NEEDED = Sql("""
         LIMIT 1) = 1""")
 _DELETE = [
     Sql(f"DELETE FROM taskmill_{table} WHERE {column} {{any ids}}")
-    for table, column in (("jobs", "id"), ("edges", "child"), ("errors", "job_id"), ("progress", "job_id"))
+    for table, column in dict(jobs="id", edges="child", errors="job_id", progress="job_id", payloads="job_id").items()
 ]
 _PERIOD = "CASE WHEN period < :before THEN 0 ELSE period END"
 _FOLDED = f"""

@@ -5,7 +5,7 @@ import heapq
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from taskmill._stores.procedures.common import AT_REST, NOW
+from taskmill._stores.procedures.common import AT_REST, NOW, PAYLOAD
 from taskmill._stores.sql import Procedure, Row, Sql
 
 _MOST_LINKS = 1000
@@ -98,7 +98,7 @@ _HISTORY = Sql("""
 _WORKERS = Sql("""
     SELECT id, host, pid, tasks, slots, started_at, seen_at, seen_at + lease >= {now}, {now} - seen_at
     FROM taskmill_workers WHERE ended_at IS NULL ORDER BY started_at""")
-_PAYLOAD = Sql("SELECT payload, parent_id FROM taskmill_jobs WHERE id = :id")
+_PAYLOAD = Sql(f"SELECT {PAYLOAD}, parent_id FROM taskmill_jobs WHERE id = :id")
 _ERRORS = Sql("""
     SELECT attempt, started_at, failed_at, worker, error FROM taskmill_errors WHERE job_id = :id
     ORDER BY attempt DESC LIMIT 100""")

@@ -1,14 +1,15 @@
 """Inserting jobs. It takes no lock that a worker waits for, so it may run in a user's long transaction."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from taskmill._stores.errors import JobNotFound
 from taskmill._stores.procedures.common import signal, sort_key
-from taskmill._stores.sql import Procedure, Row, Sql
+from taskmill._stores.sql import Procedure, Query, Row, Sql
 
 _ROWS_PER_STATEMENT = 2000
 _BYTES_PER_STATEMENT = 8 << 20
+_LONGEST_INLINE_PAYLOAD = 8000
 
 
 class Template(NamedTuple):
@@ -42,6 +43,8 @@ class Template(NamedTuple):
 NewJob = tuple[str, str, str | None, str | None, Template]
 """Id, payload, key, group and the rest. A plain tuple, because there is one per job."""
 
+_Shape = Literal["one", "alike", "mixed"]
+_OWN = ("id", "payload", "job_key", "group_name")
 _TYPES = "text text integer float8 integer float8 float8 text text float8 integer text text"
 _STORED = list(zip(Template._fields, _TYPES.split(), strict=False))
 # Keys go in in sorted order, or two transactions could each wait for a key that the other has inserted.
@@ -49,13 +52,15 @@ _SKIP_TAKEN_KEYS = """{postgres ORDER BY job_key, task, n}
     ON CONFLICT (job_key, task) WHERE holds_key = 1 DO NOTHING RETURNING id"""
 
 
-def _insert(*, shared_template: bool, labelled: bool) -> Sql:
-    own = "id:text payload:text" + " job_key:text group_name:text" * labelled
-    columns = own if shared_template else " ".join([own, *(f"{name}:{kind}" for name, kind in _STORED)])
-    constants = "".join(f", CAST(:{name} AS {kind}) AS {name}" for name, kind in _STORED) * shared_template
+def _insert(shape: _Shape, labelled: bool) -> Sql:
+    """Only the values that differ from job to job travel as rows."""
+    own = [(name, "text") for name in _OWN[: 4 if labelled else 2]]
+    varying, constant = {"one": ([], own + _STORED), "alike": (own, _STORED), "mixed": (own + _STORED, [])}[shape]
+    given = "".join(f"CAST(:{name} AS {kind}) AS {name}, " for name, kind in constant)
     if not labelled:
-        constants += ", CAST(NULL AS text) AS job_key, CAST(NULL AS text) AS group_name"
-    in_line = "stage = '' AND due_at <= {now} AND group_name IS NOT NULL"
+        given += "CAST(NULL AS text) AS job_key, CAST(NULL AS text) AS group_name, "
+    given += f"r.* FROM {{rows {' '.join(map(':'.join, varying))}}}" if varying else "1 AS n"
+    in_line = "stage = '' AND due_at <= now AND group_name IS NOT NULL"
     return Sql(f"""
         INSERT INTO taskmill_jobs (
             id, payload, job_key, group_name, task, queue, urgency, cost, cost_class, options, headers, unique_for,
@@ -64,25 +69,27 @@ def _insert(*, shared_template: bool, labelled: bool) -> Sql:
             group_limit, parent_id, submitted_at, due_at, {sort_key("routed")},
             CASE WHEN job_key IS NULL THEN 0 ELSE 1 END,
             CASE WHEN {in_line} THEN 1 ELSE 0 END,
-            CASE WHEN stage <> '' THEN stage WHEN due_at > {{now}} THEN 'delayed'
+            CASE WHEN stage <> '' THEN stage WHEN due_at > now THEN 'delayed'
                  WHEN group_name IS NOT NULL THEN 'held' ELSE 'ready' END,
             CASE WHEN stage = 'held' THEN 'dependency' WHEN {in_line} THEN 'group' ELSE '' END
         FROM (
-            SELECT given.*,
+            SELECT given.*, {{now}} AS now,
                 -- A microsecond apart, so that the store's own clock orders the jobs of one statement too.
                 {{now}} + (n - 1) * CAST(1e-6 AS float8) AS submitted_at,
                 CASE WHEN start_at > {{now}} THEN start_at ELSE {{now}} + delay END AS due_at,
                 COALESCE((SELECT queue FROM taskmill_routes WHERE task = given.task), given.queue) AS routed
-            FROM (SELECT r.*{constants} FROM {{rows {columns}}}) AS given
+            FROM (SELECT {given}) AS given
+            -- Or the planner would copy these subqueries to every place that uses their value.
+            {{postgres OFFSET 0}}
         ) AS job WHERE true
         {_SKIP_TAKEN_KEYS * labelled}""")
 
 
-_INSERT = {
-    (shared, labelled): _insert(shared_template=shared, labelled=labelled)
-    for shared in (True, False)
-    for labelled in (True, False)
-}
+_INSERT = {(shape, labelled): _insert(shape, labelled) for shape in get_args(_Shape) for labelled in (True, False)}
+# A job that is routed goes in a second time, and finds its payload there.
+_INSERT_PAYLOADS = Sql("""
+    INSERT INTO taskmill_payloads (job_id, body) SELECT id, body FROM {rows id:text body:text} WHERE true
+    ON CONFLICT DO NOTHING""")
 _HOLDERS = """
     SELECT j.task, j.job_key, j.id, j.status, COALESCE(j.finished_at + j.unique_for <= {now}, false)
     FROM {rows task:text job_key:text} CROSS JOIN taskmill_jobs j
@@ -99,11 +106,12 @@ _INSERT_EDGES = Sql("""
 
 
 def is_single_statement(jobs: Sequence[NewJob]) -> bool:
-    return (
-        len(jobs) <= _ROWS_PER_STATEMENT
-        and not any(key is not None or group is not None or template.edges for _, _, key, group, template in jobs)
-        and sum([len(job[1]) for job in jobs]) <= _BYTES_PER_STATEMENT
-    )
+    size = 0
+    for _, payload, key, group, template in jobs:
+        if key is not None or group is not None or template.edges or len(payload) > _LONGEST_INLINE_PAYLOAD:
+            return False
+        size += len(payload)
+    return len(jobs) <= _ROWS_PER_STATEMENT and size <= _BYTES_PER_STATEMENT
 
 
 def insert(jobs: Sequence[NewJob], *, maybe_stored: bool = False) -> Procedure[dict[str, str]]:
@@ -140,18 +148,33 @@ def _insert_rows(jobs: Sequence[NewJob]) -> Procedure[list[NewJob]]:
         first = chunk[0][4]
         shared = all(job[4] is first for job in chunk)
         labelled = any(job[2] is not None or job[3] is not None for job in chunk)
-        width = 4 if labelled else 2
-        rows: list[Row] = [job[:width] if shared else job[:width] + job[4][: len(_STORED)] for job in chunk]
-        inserted = yield _INSERT[shared, labelled](rows=rows, **first._asdict())
+        inserted = yield _insertion(chunk, shared, labelled)
         if labelled and len(inserted) < len(chunk):
             ids = {id for (id,) in inserted}
             refused += [job for job in chunk if job[0] not in ids and job[2] is not None]
             chunk = [job for job in chunk if job[0] in ids]
+        if large := [job[:2] for job in chunk if len(job[1]) > _LONGEST_INLINE_PAYLOAD]:
+            yield _INSERT_PAYLOADS(rows=large)
         if labelled:
             yield from signal("group", (job[3] for job in chunk if job[3] is not None))
         if first.edges or not shared:
             yield from _link([job for job in chunk if job[4].edges])
     return refused
+
+
+def _insertion(jobs: Sequence[NewJob], shared: bool, labelled: bool) -> Query:
+    width = 4 if labelled else 2
+    rows: list[Row] = [
+        job[:width] if len(job[1]) <= _LONGEST_INLINE_PAYLOAD else (job[0], None, *job[2:width]) for job in jobs
+    ]
+    if not shared:
+        rows = [(*row, *job[4][: len(_STORED)]) for row, job in zip(rows, jobs, strict=True)]
+        return _INSERT["mixed", labelled](rows=rows)
+    constants = jobs[0][4]._asdict()
+    if len(rows) > 1:
+        return _INSERT["alike", labelled](rows=rows, **constants)
+    constants.update(zip(_OWN, rows[0], strict=False))
+    return _INSERT["one", labelled], constants
 
 
 def _chunks(jobs: Sequence[NewJob]) -> list[Sequence[NewJob]]:
