@@ -13,8 +13,6 @@ from pytest_asyncio import is_async_test
 
 pytest_plugins = ["tests.support.stores"]
 
-pytest_plugins = ["tests.support.stores"]
-
 CORE_TESTS = Path(__file__).parent / "core"
 THREAD_EXIT_SECONDS = 5
 # The loop behind `blocking()` and its default executor last as long as the process.

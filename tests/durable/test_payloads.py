@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from taskmill import DurableQueue, JobFailed, Worker, task
 from taskmill._durable.codec import codec_of
-from tests.durable.sample_tasks import echo, stored_ids, worker
+from tests.durable.sample_tasks import echo, run_sql, stored_ids, worker
 
 UNANNOTATED = object()
 
@@ -248,6 +248,21 @@ async def test_a_result_that_would_change_fails_its_job_without_a_retry(store_ur
 async def test_a_result_is_plain_json_unless_the_task_is_given(sqlite_url):
     fn = identity_task(Line, received=[])
     async with DurableQueue(sqlite_url) as queue, worker(sqlite_url, fn):
-        future = await queue.submit("identity", {"price": "2"})
+        future = await queue.submit("identity", {"price": "2", "colour": "red"})
         assert await future == {"price": "2", "colour": "red"}
         assert await (await queue.get(future.id, fn)) == Line(Decimal(2))
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+async def test_a_large_payload_is_stored_once_and_pruned_with_its_job(store_url, by_name):
+    text = "é" * 20_000
+    async with DurableQueue(store_url) as queue:
+        keyed = queue.options(key=lambda value: value[:1])
+        futures = await keyed.submit_many("echo" if by_name else echo, [text, "small", text])
+        assert (await queue.details(futures[0].id)).args == [text]
+        async with worker(store_url):
+            assert [await future for future in futures] == [text, "small", text]
+        assert len(run_sql(store_url, "SELECT 1 FROM taskmill_payloads")) == 1
+        while await queue.prune(older_than=0):
+            pass
+    assert (stored_ids(store_url), run_sql(store_url, "SELECT 1 FROM taskmill_payloads")) == ([], [])

@@ -191,3 +191,31 @@ async def test_closing_ends_the_feeds_of_every_loop(sqlite_url):
     await until(lambda: len(polled) == 2)
     await queue.close()
     assert await asyncio.wait_for(feeds, 30) == [None, None]
+
+
+async def test_a_closed_queue_can_be_entered_again(store_url):
+    queue = DurableQueue(store_url)
+    async with queue:
+        first = await queue.submit(double, 1)
+    with pytest.raises(QueueClosed):
+        await queue.submit(double, 2)
+    async with queue, worker(store_url):
+        assert await (await queue.get(first.id, "double")) == 2
+        with pytest.raises(TypeError, match="is one of double, not of echo"):
+            await queue.get(first.id, "echo")
+
+
+async def test_a_job_by_name_whose_key_function_failed_runs_when_retried_after_the_fix(store_url):
+    keys = {}
+
+    @task(name="keyed", key=lambda number: keys[number])
+    async def keyed(number: int) -> int:
+        return number
+
+    async with DurableQueue(store_url) as queue, worker(store_url, keyed):
+        future = await queue.submit("keyed", 7)
+        with pytest.raises(JobFailed, match="KeyError"):
+            await future
+        keys[7] = "seven"
+        assert await (await queue.retry(future.id)) == 7
+        assert (await queue.details(future.id)).info.key == "seven"

@@ -118,6 +118,7 @@ def fill(dialect):
     yield f"UPDATE taskmill_edges SET pending = 0 WHERE child = '{FAN_IN}' AND ordinal = 0"
     yield f"""INSERT INTO taskmill_errors (job_id, attempt, failed_at, error)
               SELECT {id_sql("6000 + n")}, 1, 0, '["Oops","",""]' FROM {some}"""
+    yield f"INSERT INTO taskmill_payloads SELECT {id_sql('80000 + n')}, '[[],{{}}]' FROM {some}"
     yield f"INSERT INTO taskmill_progress SELECT {id_sql('80000 + n')}, '[1,1,null]' FROM {some}"
 
 
@@ -172,6 +173,10 @@ def ordering_by_response_ratio():
 def submitting_and_placing():
     yield from submitting.insert(new_jobs(2) + new_jobs(task="b"), maybe_stored=True)
     yield from submitting.insert(new_jobs(group="huge") + new_jobs(3, group="roomy", group_limit=2))
+    yield from submitting.insert(new_jobs(2, key="twice") + new_jobs())
+    yield from insert(2)
+    yield from insert(2, group="roomy")
+    yield from submitting.insert([(job[0], f'[["{"x" * 9000}"],{{}}]', *job[2:]) for job in new_jobs()])
     yield from insert(key="key40002")
     first = yield from insert(key="k", urgency=-1)
     yield from claim(1)

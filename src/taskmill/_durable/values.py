@@ -119,7 +119,7 @@ def too_large(what: str, size: int, limit: int) -> ValueError:
 
 def _first_difference(sent: Any, received: Any) -> str | None:
     if type(sent) is type(received):
-        parts = _splitter(type(sent))
+        parts = _splitter(sent.__class__)
         if parts is not None and len(ours := parts(sent)) == len(theirs := parts(received)):
             for our, their in zip(ours, theirs):  # noqa: B905 (checked above, and this is hot)
                 is_same = our is their or (type(our) is type(their) and type(our) in _LEAVES and our == their)
@@ -140,7 +140,7 @@ def _first_difference(sent: Any, received: Any) -> str | None:
 def _non_finite(value: Any) -> str | None:
     if isinstance(value, float):
         return None if math.isfinite(value) else f"JSON has no {value}"
-    parts = _splitter(type(value))
+    parts = _splitter(value.__class__)
     return None if parts is None else next(filter(None, map(_non_finite, parts(value))), None)
 
 

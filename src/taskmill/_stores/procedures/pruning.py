@@ -29,10 +29,8 @@ _NEEDED = Sql("""
                    AND NOT ({state} {any pruned} AND finished_at <= {now} - :age)
             FROM taskmill_jobs WHERE id = e.child)
         LIMIT 1) = 1""")
-_DELETE = [
-    Sql(f"DELETE FROM taskmill_{table} WHERE {column} {{any ids}}")
-    for table, column in dict(jobs="id", edges="child", errors="job_id", progress="job_id", payloads="job_id").items()
-]
+_JOB_COLUMNS = {"jobs": "id", "edges": "child", "errors": "job_id", "progress": "job_id", "payloads": "job_id"}
+_DELETE = [Sql(f"DELETE FROM taskmill_{table} WHERE {column} {{any ids}}") for table, column in _JOB_COLUMNS.items()]
 _PERIOD = "CASE WHEN period < :before THEN 0 ELSE period END"
 _FOLDED = f"""
     SELECT {_PERIOD}, queue, task, status, detail, sum(change), sum(entered), sum(waited), 1"""
