@@ -15,6 +15,8 @@ from benchmarks.workloads import resident_megabytes
 
 PATIENCE = 120
 FILL_BATCH = 20_000
+SETTLING = 0.3
+"""Seconds for a new worker to connect and fall idle."""
 
 
 def expect(what, found, wanted):
@@ -23,7 +25,7 @@ def expect(what, found, wanted):
 
 
 class Stopwatch:
-    """Its `body` is the job. It runs from the first job's start until the store has recorded `count` outcomes."""
+    """Its `body` is the job. It runs from `start`, or else the first job, until `count` outcomes are recorded."""
 
     def __init__(self, count, load=None):
         self._count = count
@@ -33,11 +35,14 @@ class Stopwatch:
         self._all_ran = asyncio.Event()
         self._loop = asyncio.get_running_loop()
 
+    def start(self):
+        self._started = time.perf_counter()
+
     def body(self, item):
         number = self._load.number_of(item)
         seen = self._seen
-        if not seen:
-            self._started = time.perf_counter()
+        if self._started is None:
+            self.start()
         seen.append(number)
         if len(seen) == self._count:
             self._loop.call_soon_threadsafe(self._all_ran.set)
@@ -69,7 +74,19 @@ async def submit_and_drain(system, url, count, load="tiny", **settings):
         async with queue.working():
             rate = await stopwatch.rate(queue.finished)
         expect("finished jobs", await queue.finished(), count)
-    return {"submit_many": count / submitting, "drain": rate, "both": count / (submitting + count / rate)}
+    return {"submit_many": count / submitting, "drain": rate}
+
+
+async def end_to_end(system, url, count, load="tiny", **settings):
+    """Jobs per second from submitting one batch until an idle worker in the same process has finished it."""
+    load = LOADS[load]()
+    stopwatch = Stopwatch(count, load)
+    async with contender(system, url, stopwatch.body, load.kind, **settings) as queue, queue.working():
+        items = list(map(load.make, range(count)))
+        await asyncio.sleep(SETTLING)
+        stopwatch.start()
+        await queue.submit_many(items)
+        return await stopwatch.rate(queue.finished)
 
 
 async def drain(system, url, count, **settings):

@@ -1,6 +1,6 @@
 """Every interface on work that nothing was tuned for, at two sizes. `--rank` puts the widest gaps first.
 
-A peer that has no such interface is timed on the same jobs in its usual way: one batch, then a drain.
+A peer that has no such interface runs the same jobs in its usual way: one batch to an idle worker, no result read.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from benchmarks.harness import Row, Trial
 from benchmarks.stored.connections import DRIVERS, in_transactions
 from benchmarks.stored.stores import EMPTY, STORES
 from benchmarks.stored.tasks import echo, nap
-from benchmarks.stored.trials import expect, submit, submit_and_drain
+from benchmarks.stored.trials import SETTLING, end_to_end, expect, submit, submit_and_drain
 from taskmill import DurableQueue, Router, TaskQueue, Worker
 from tests.support.proxy import Proxy
 
@@ -53,6 +53,7 @@ async def _in_turn(submission):
 async def stored_path(url, path, count):
     """From the first submit to the last result, with the worker in the same process."""
     async with DurableQueue(url) as queue, Worker(url, tasks=[echo]):
+        await asyncio.sleep(SETTLING)
         return await workloads.rate(functools.partial(PATHS[path], queue), count)
 
 
@@ -103,17 +104,17 @@ def in_memory(size):
 
 
 def beside_the_peer(place, peer, setup, count, load):
-    ours, theirs = (
-        Trial(submit_and_drain, setup=setup, system=system, count=count, load=load) for system in ("taskmill", peer)
-    )
-    for step in ("submit_many", "drain"):
-        yield f"{place}, {step}, {count:,} jobs", ours.entry(step), {peer: theirs.entry(step)}
+    for step, fn, entry in (("submit_many", submit_and_drain, "submit_many"), ("end to end", end_to_end, None)):
+        ours, theirs = (
+            Trial(fn, setup=setup, system=system, count=count, load=load).entry(entry) for system in ("taskmill", peer)
+        )
+        yield f"{place}, {step}, {count:,} jobs", ours, {peer: theirs}
 
 
 def on_a_store(store, size):
     setup, peer = EMPTY[store], PEERS[store]
     count = size(10_000)
-    usual = Trial(submit_and_drain, setup=setup, system=peer, count=count).entry("both")
+    usual = Trial(end_to_end, setup=setup, system=peer, count=count)
     for path in PATHS:
         yield f"{store}, {path}, {count:,} jobs", Trial(stored_path, setup=setup, path=path, count=count), {peer: usual}
     ours, limit = Trial(mixed_durations, setup=setup, count=count), Trial(mixed_durations, count=count)

@@ -52,11 +52,11 @@ async def test_a_store_that_refuses_everything_for_a_while_fails_no_job(postgres
     async with DurableQueue(postgres_url) as queue, Worker(postgres_url, tasks=[hold]):
         handle = await queue.submit(hold, str(tmp_path))
         await until(lambda: notes(tmp_path))
-        sql(postgres_url, "ALTER TABLE taskmill_jobs RENAME TO away")
+        await asyncio.to_thread(sql, postgres_url, "ALTER TABLE taskmill_jobs RENAME TO away")
         (tmp_path / "open").touch()
         await until(lambda: "does not exist" in caplog.text)
         await asyncio.sleep(0.3)
-        sql(postgres_url, "ALTER TABLE away RENAME TO taskmill_jobs")
+        await asyncio.to_thread(sql, postgres_url, "ALTER TABLE away RENAME TO taskmill_jobs")
         await soon(handle)
     assert "refused the outcome" not in caplog.text
 
@@ -174,7 +174,7 @@ async def test_an_unstorable_result_or_odd_error_fails_only_its_job(store_url, c
 
 async def test_an_outcome_that_the_database_refuses_fails_only_its_job(postgres_url):
     async with DurableQueue(postgres_url) as queue:
-        sql(postgres_url, "ALTER TABLE taskmill_jobs ADD CHECK (outcome <> '13')")
+        await asyncio.to_thread(sql, postgres_url, "ALTER TABLE taskmill_jobs ADD CHECK (outcome <> '13')")
         handles = await queue.submit_many(echo, range(30))
         await soon(Worker(postgres_url, tasks=[echo]).drain())
         with pytest.raises(JobFailed, match="StoreError"):
