@@ -31,7 +31,7 @@ class Appetite:
 
     def claimed(self, asked: int, got: int, payload_size: int) -> None:
         if got:
-            self._most_ahead = min(_MOST_AHEAD, _MOST_BYTES_AHEAD * got // payload_size)
+            self._most_ahead = min(_MOST_AHEAD, _MOST_BYTES_AHEAD * got // max(payload_size, 1))
         self.bite = max(_FIRST_BITE, 2 * got) if got < asked else min(max(self.bite, 2 * got), _MOST_AHEAD)
 
     def overate(self) -> None:
