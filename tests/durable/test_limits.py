@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from taskmill import current_job, task
+from taskmill import DurableQueue, JobFailed, current_job, task
 from tests.durable.fleet import Gauge, drain, echo, eventually, fleet, queue_fixture  # noqa: F401
+from tests.durable.worker_helpers import sql
 
 
 async def test_a_limit_is_reached_and_never_exceeded_across_workers(queue, store_url):
@@ -102,3 +103,35 @@ async def test_a_job_by_name_keeps_its_place_in_the_queue(queue, store_url):
     await drain(store_url, echo)
     starts = [(await future.refresh()).started_at for future in futures]
     assert starts == sorted(starts)
+
+
+async def test_a_busy_worker_leaves_a_limited_queue_open_to_one_with_other_tasks(queue, store_url):
+    rare_ran = asyncio.Event()
+
+    @task(name="rare")
+    async def rare() -> None:
+        rare_ran.set()
+
+    @task(name="common")
+    async def common(_: int) -> None:
+        await asyncio.sleep(0 if rare_ran.is_set() else 0.01)
+
+    await queue.configure("default", limit=2)
+    first, *_ = await queue.submit_many(common, range(10_000))
+    async with fleet(store_url, common, size=1):
+        await first
+        async with fleet(store_url, rare, size=1):
+            await (await queue.submit(rare))
+            assert await queue.count(task=common, status="waiting")
+
+
+async def test_an_outcome_that_fails_a_claim_fails_only_its_job(postgres_url):
+    async with DurableQueue(postgres_url) as queue:
+        await queue.configure("default", limit=4)
+        await asyncio.to_thread(sql, postgres_url, "ALTER TABLE taskmill_jobs ADD CHECK (outcome <> '23')")
+        futures = await queue.submit_many(echo, range(50))
+        await drain(postgres_url, echo)
+        with pytest.raises(JobFailed, match="StoreError"):
+            await futures.pop(23)
+        assert await asyncio.gather(*futures) == [number for number in range(50) if number != 23]
+        assert {future.info().attempts for future in futures} == {1}

@@ -144,6 +144,7 @@ def working():
     yield from claim(tasks="abc", ids=[old_id(950_000)])
     settings = {"paused": 0, "running_limit": 100, "rate_starts": 100, "rate_period": 1.0}
     yield from control.configure("q", settings)
+    yield Sql("INSERT INTO taskmill_starts VALUES ('q', 0, 0, 100)")()
     jobs = yield from claim(6)
     yield from finishing.report_progress([(jobs[0].id, jobs[0].token, "[1,2,null]")])
     yield from finishing.complete(jobs[0].id, jobs[0].token, "1")

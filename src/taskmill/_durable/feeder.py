@@ -29,7 +29,10 @@ _MOST_UNWRITTEN = 5000
 _CURSOR_SECONDS = 0.1
 _CURSOR_AFTER_JOBS = 100
 _CONTENDED_PAUSE = 0.02
+_OTHERS_TURN_SECONDS = 0.006
 _NO_LIMIT = 1 << 30
+_TURNS_TO_RUN = 2
+"""Tiny jobs end within this many turns of the loop, and their places can then go into one claim."""
 
 
 class Feeder:
@@ -50,6 +53,8 @@ class Feeder:
         self._appetite = Appetite()
         self._flowing = False
         """Whether the last claim got all that it asked for, so that there is probably more."""
+        self._claims_carry_verdicts = False
+        """Under a limit or a rate, claims are small and many, so each shares its commit with the jobs that ended."""
         self._hinted = False
         self._wants_room = False
         self._next_look = self._next_hoard_check = self._rate_allows_at = 0.0
@@ -107,6 +112,7 @@ class Feeder:
             if settings.paused or settings.rate_starts or settings.limit:
                 self.give_back(self.jobs.values())
             self._hint()
+            self.notice_room()
 
     async def _step(self) -> float:
         """Claim if there is room and work. Returns the most seconds until the next step."""
@@ -132,6 +138,11 @@ class Feeder:
             if not self._hinted and now < self._next_look:
                 return min(pause, self._next_look - now)
             self._hinted, self._next_look = False, now + store.poll_interval
+            if self._claims_carry_verdicts and self.settings.limit:
+                # Or this worker's places would never be free, and one with other tasks would starve.
+                self._claims_carry_verdicts = False
+                self.recorder.hurry()
+                await asyncio.sleep(_OTHERS_TURN_SECONDS)
             outlook = await store.read(claiming.look(self.queue, self._tasks))
             self.apply(outlook.settings)
             if outlook.has_suspect and not self.settings.paused and await quarantine.admit(self):
@@ -143,6 +154,9 @@ class Feeder:
         if quarantine.bars_other_jobs():
             return min(pause, _HOARD_SECONDS / 2)
         await self._claim_next(min(room, self._appetite.bite))
+        if self._claims_carry_verdicts:
+            for _ in range(_TURNS_TO_RUN):
+                await asyncio.sleep(0)
         return 0
 
     def _room(self) -> int:
@@ -158,7 +172,10 @@ class Feeder:
         if engine.rate is not None:
             free = min(free, engine.rate.available(monotonic()))
         room = free + ahead - engine.ready
-        return room if room > 0 and 2 * room >= ahead else 0
+        if room <= 0 or 2 * room < ahead:
+            return 0
+        limit = self.settings.limit
+        return max(min(room, limit - len(self.jobs)), 0) if limit else room
 
     async def _claim_next(self, most: int) -> None:
         now = monotonic()
@@ -168,6 +185,7 @@ class Feeder:
         rows = await (self.claim(most) if cursor is None else self.claim(most, after=cursor))
         self._appetite.claimed(most, len(rows), sum([len(row[5]) for row in rows]))
         self._flowing = len(rows) == most or cursor is not None
+        self._claims_carry_verdicts = self._flowing and not self.settings.is_plain
         self._cursor = rows[-1][:2] if len(rows) == most >= _CURSOR_AFTER_JOBS else None
         if not self._flowing and not (self.settings.limit or self.settings.rate_starts):
             # Another worker may have been taking the same rows, with more behind them.
@@ -186,7 +204,8 @@ class Feeder:
         if self.settings.is_plain:
             rows = await store.write(claiming.claim_plain(claim), atomic=False)
         else:
-            rows, self.settings, wait = await store.write(claiming.claim_checked(claim))
+            write = self.recorder.write_before if self._claims_carry_verdicts else store.write
+            rows, self.settings, wait = await write(claiming.claim_checked(claim))
             if wait is not None:
                 self._rate_allows_at, self._hinted = monotonic() + wait, True
         if self.stopping or owner != self.site.owner or self.engine.keeper is None:
@@ -213,11 +232,12 @@ class Feeder:
         if verdict is None or self.jobs.get(claim.id) is not job:
             return
         del self.jobs[claim.id]
-        if job._finished - job._started < SHORT_SECONDS:
+        if was_short := job._finished - job._started < SHORT_SECONDS:
             self._appetite.short_jobs += 1
         progress = None if job._progress is None else progress_row(job)
         is_simple = verdict[2] == "completed" and claim.job_key is None and not job._completes_itself
-        self.recorder.add(tuple.__new__(Entry, (verdict, claim.group_name, is_simple, progress)))
+        entry = tuple.__new__(Entry, (verdict, claim.group_name, is_simple, progress))
+        self.recorder.add(entry, self._claims_carry_verdicts and is_simple and was_short)
 
     def give_back(self, jobs: Iterable[StoredJob]) -> None:
         """Return those of the jobs that have not started."""

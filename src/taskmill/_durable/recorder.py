@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from taskmill._durable.site import Site
 from taskmill._durable.wakeup import Wakeup
@@ -16,9 +16,12 @@ from taskmill._stores.sql import Procedure, Row
 
 log = logging.getLogger("taskmill.worker")
 
+T = TypeVar("T")
+
 _PER_COMMIT = 2000
 _BYTES_PER_COMMIT = 16 << 20
 _RETRY_SECONDS = 0.1
+_LINGER_SECONDS = 0.005
 
 
 class Entry(NamedTuple):
@@ -39,11 +42,18 @@ class Recorder:
         self.unwritten: dict[str, int] = {}
         """The token of each job whose verdict is not yet in the store."""
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Entry, lingers: bool = False) -> None:
+        """An entry that `lingers` waits a moment for a `write_before` to take it along."""
         if not self._entries:
-            self._wakeup.set()
+            if lingers:
+                asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._wakeup.set)
+            else:
+                self._wakeup.set()
         self._entries.append(entry)
         self.unwritten[entry[0][0]] = entry[0][1]
+
+    def hurry(self) -> None:
+        self._wakeup.set()
 
     def add_verdict(self, verdict: Verdict) -> None:
         self.add(Entry(verdict, None, False, None))
@@ -60,6 +70,20 @@ class Recorder:
                 self._entries[:0] = batch  # for the next `run`; writing a verdict twice changes nothing
                 raise
 
+    async def write_before(self, procedure: Procedure[T]) -> T:
+        """Run a procedure, and first write the verdicts that wait, in its transaction, if all are simple."""
+        if not self._entries or not all(entry[2] for entry in self._entries):
+            return await self.store.write(procedure)
+        batch = self._take()
+        try:
+            written, result = await self.store.write(_record_then(batch, procedure))
+        except BaseException:
+            self._entries[:0] = batch
+            self._wakeup.set()
+            raise
+        self._note_written(batch, written)
+        return result
+
     def _take(self) -> list[Entry]:
         batch = self._entries[:_PER_COMMIT]
         size = sum([len(entry[0][4] or "") for entry in batch])
@@ -69,11 +93,10 @@ class Recorder:
 
     async def _write(self, batch: list[Entry]) -> list[Entry]:
         """Returns the entries whose rows were locked."""
-        store = self.store
         careful = refused_before = False
         while True:
             try:
-                written = await store.write(_record(batch, careful))
+                written = await self.store.write(_record(batch, careful))
                 break
             except Exception as error:
                 careful = True
@@ -87,8 +110,11 @@ class Recorder:
                     return await self._write_refusal(batch[0], error)
                 else:
                     refused_before = True  # the store may have mended just now
+        return self._note_written(batch, written)
+
+    def _note_written(self, batch: list[Entry], written: Written) -> list[Entry]:
+        store, unwritten = self.store, self.unwritten
         locked = {verdict.id for verdict in written.locked}
-        unwritten = self.unwritten
         for entry in batch:
             id, token = entry[0][:2]
             if unwritten.get(id) == token and id not in locked:
@@ -118,6 +144,10 @@ class Recorder:
         refusal = Verdict(id, token, "failed", "StoreError", error_json("StoreError", str(error)))
         left = await self._write([Entry(refusal, None, False, None)])
         return [entry] if left else []
+
+
+def _record_then(batch: list[Entry], procedure: Procedure[T]) -> Procedure[tuple[Written, T]]:
+    return (yield from _record(batch, careful=False)), (yield from procedure)
 
 
 def _record(batch: list[Entry], careful: bool) -> Procedure[Written]:

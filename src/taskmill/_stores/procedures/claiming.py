@@ -164,8 +164,10 @@ def claim_checked(claim: Claim) -> Procedure[tuple[Sequence[Row], Settings, floa
     wait, period = None, settings.rate_period or 0.0
     if most > 0 and settings.rate_starts:
         window = period + min(RATE_MARGIN, period / 10)
-        yield _FORGET_STARTS(queue=queue, window=window)
         starts, wait = (yield _COUNT_STARTS(queue=queue, window=window))[0]
+        if starts and wait <= 0:
+            yield _FORGET_STARTS(queue=queue, window=window)
+            starts, wait = (yield _COUNT_STARTS(queue=queue, window=window))[0]
         most = min(most, settings.rate_starts - int(starts))
     if most <= 0:
         return [], settings, wait
