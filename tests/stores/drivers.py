@@ -136,7 +136,7 @@ def _sqlite3(url, **settings):
 
 
 @contextlib.asynccontextmanager
-async def _aiosqlite(url):
+async def _aiosqlite(url, rows=None):
     @contextlib.asynccontextmanager
     async def begin():
         try:
@@ -146,7 +146,7 @@ async def _aiosqlite(url):
             await connection.rollback()
 
     async with aiosqlite.connect(_path(url), timeout=20) as connection:
-        connection.row_factory = _as_dict
+        connection.row_factory = rows
         yield Client(connection, begin, connection.execute)
 
 
@@ -240,6 +240,7 @@ DRIVERS = {
     "sqlite-sqlite3": _sync(_sqlite3),
     "sqlite-sqlite3-autocommit": _sync(_sqlite3, isolation_level=None),
     "sqlite-aiosqlite": _aiosqlite,
+    "sqlite-aiosqlite-dicts": functools.partial(_aiosqlite, rows=_as_dict),
     "sqlite-sqlalchemy-scoped": _sync(_sqlalchemy, driver="pysqlite", hold=_scoped),
     "sqlite-sqlalchemy-connection": _sync(_sqlalchemy, driver="pysqlite", hold=_CONNECT),
     "sqlite-sqlalchemy-aiosqlite-session": _async_alchemy("aiosqlite", _ASYNC_SESSION),

@@ -4,13 +4,14 @@ Drivers are recognised by their modules' names, so none of them is imported unle
 """
 
 import contextlib
+import functools
 import os
 import sqlite3
 import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from taskmill._stores.errors import LeaseLost
 from taskmill._stores.sql import Procedure, Query, Row, Sql, Style, drive, drive_async
@@ -19,9 +20,12 @@ from taskmill._stores.store import Store
 T = TypeVar("T")
 
 IDENTIFY = Sql(
-    # It names no table, because a missing one would abort the user's transaction. The last column marks that.
+    # It names no table of ours, because a missing one would abort the user's transaction. The last column marks that.
+    # `obj_description` would plan its own query at each call, which takes longer than inserting the job.
     """SELECT CAST(current_database() AS text), CAST(CAST(to_regclass('taskmill_store') AS oid) AS bigint),
-              obj_description(to_regclass('taskmill_store'), 'pg_class'), txid_current()""",
+              (SELECT description FROM pg_catalog.pg_description WHERE objoid = to_regclass('taskmill_store')
+               AND classoid = CAST('pg_catalog.pg_class' AS regclass) AND objsubid = 0),
+              txid_current()""",
     sqlite="PRAGMA database_list",
 )
 _BEGIN = Sql("BEGIN", sqlite="BEGIN IMMEDIATE")
@@ -32,6 +36,7 @@ _TAKE_WRITE_LOCK = Sql("UPDATE taskmill_store SET version = version WHERE 0")
 _ROLLBACK_AND_CHAIN = Sql("ROLLBACK AND CHAIN")
 _BEGIN_WITHOUT_LOCK = Sql("BEGIN")
 _ABORT = Sql("DO $$ BEGIN RAISE EXCEPTION 'taskmill: this attempt no longer owns its job'; END $$")
+_ASYNC_MODULES = ("asyncpg", "aiosqlite", "sqlalchemy.ext.asyncio")
 _SUPPORTED = "asyncpg, psycopg 3, SQLAlchemy 2, Django, sqlite3 or aiosqlite"
 
 
@@ -61,10 +66,7 @@ class Request:
 
 
 def is_async(connection: object) -> bool:
-    return any(
-        module.startswith(("asyncpg", "aiosqlite", "sqlalchemy.ext.asyncio")) or name == "AsyncConnection"
-        for module, name in _ancestry(connection)
-    )
+    return _family(connection).is_async
 
 
 def run_sync(connection: Any, request: Request) -> tuple[Any, int]:
@@ -197,6 +199,8 @@ def _sqlite3_link(connection: sqlite3.Connection) -> _Link:
 
 def _aiosqlite_link(connection: Any) -> _Link:
     async def fetch(text: str, values: Any) -> Any:
+        if connection.row_factory in (None, sqlite3.Row):  # one trip to its thread instead of four
+            return await connection.execute_fetchall(text, values)
         async with connection.cursor() as cursor:
             cursor.row_factory = None
             await cursor.execute(text, values)
@@ -262,16 +266,30 @@ def _sqlalchemy_link(holder: Any) -> _Link:
     return _Link(style, fetch, begun and not adapted.autocommit, adapted.autocommit)
 
 
-def _ancestry(connection: object) -> list[tuple[str, str]]:
-    return [(kind.__module__, kind.__name__) for kind in type(connection).__mro__]
+class _Family(NamedTuple):
+    packages: frozenset[str]
+    is_async: bool
+
+
+def _family(connection: object) -> _Family:
+    kind: type = type(connection)
+    return _family_of_class(kind)
+
+
+@functools.lru_cache(100)
+def _family_of_class(kind: type) -> _Family:
+    return _Family(
+        frozenset(base.__module__.partition(".")[0] for base in kind.__mro__),
+        any(base.__module__.startswith(_ASYNC_MODULES) or base.__name__ == "AsyncConnection" for base in kind.__mro__),
+    )
 
 
 def _comes_from(connection: object, package: str) -> bool:
-    return any(module.partition(".")[0] == package for module, _ in _ancestry(connection))
+    return package in _family(connection).packages
 
 
 def _describe(connection: object) -> str:
-    return ".".join(_ancestry(connection)[0])
+    return f"{type(connection).__module__}.{type(connection).__name__}"
 
 
 def _unsupported(connection: object) -> TypeError:

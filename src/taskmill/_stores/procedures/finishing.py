@@ -46,9 +46,10 @@ _SET_OUTCOME = f"""status = r.status, outcome = r.outcome, finished_at = {{now}}
 _LET_GO = "owner = NULL, token = taskmill_jobs.token + 1, place = 0, abort_requested = 0"
 _FINISH = Sql(f"UPDATE taskmill_jobs SET {_SET_OUTCOME}, {_LET_GO} FROM {_ROWS} WHERE {_FENCE}")
 # `complete_in` changes the job's own row only. The worker lets go of it afterwards, or else recovery does.
-_COMPLETE = Sql(
-    f"UPDATE taskmill_jobs SET {_SET_OUTCOME} FROM {_ROWS} WHERE {_FENCE} AND finished_at IS NULL RETURNING 1"
-)
+_COMPLETE = Sql(f"""
+    UPDATE taskmill_jobs SET {_SET_OUTCOME}
+    FROM (SELECT CAST('completed' AS text) AS status, CAST('' AS text) AS detail, CAST(:result AS text) AS outcome) AS r
+    WHERE id = :id AND token = :token AND finished_at IS NULL RETURNING 1""")
 _LET_GO_OF_COMPLETED = Sql(f"UPDATE taskmill_jobs SET {_LET_GO} WHERE id {{any ids}}")
 _REQUEUE = Sql(f"""
     UPDATE taskmill_jobs
@@ -151,7 +152,7 @@ def write_verdicts(verdicts: Sequence[Verdict]) -> Procedure[Written]:
 
 def complete(id: str, token: int, result: str | None) -> Procedure[None]:
     """Complete a job inside its own transaction."""
-    if not (yield _COMPLETE(rows=[(id, token, "completed", "", result)])):
+    if not (yield _COMPLETE(id=id, token=token, result=result)):
         raise LeaseLost(
             f"job {id} was completed already or given to another worker, so this transaction must not commit"
         )
