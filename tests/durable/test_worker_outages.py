@@ -5,9 +5,11 @@ import contextlib
 
 import pytest
 
-from taskmill import DurableQueue, JobFailed, Status, Worker, current_job, task
+from taskmill import DurableQueue, JobFailed, Status, StoreUnavailable, Worker, current_job, task
+from taskmill._stores.sql import Sql, one
 from tests.durable.worker_helpers import error_types, notes, soon, sql, until, until_job
 from tests.durable.worker_process import connect, hold
+from tests.stores.bench import open_bench
 
 
 @task
@@ -193,3 +195,15 @@ async def test_workers_that_start_together_run_every_job_once(store_url):
         await queue.submit_many(count, range(1500))
         await soon(asyncio.gather(*(Worker(store_url, tasks=[count]).drain() for _ in range(3))))
     assert sorted(runs) == list(range(1500))
+
+
+async def test_a_process_that_freezes_in_the_middle_of_a_large_answer_loses_its_locks(postgres_url):
+    large = Sql("SELECT repeat('x', 50000000) FROM taskmill_store, pg_sleep(0.3) FOR UPDATE OF taskmill_store")
+    sleeping = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    async with open_bench(postgres_url) as bench:
+        frozen = asyncio.create_task(bench.store.write(one(large())))
+        await until(lambda: sql(postgres_url, sleeping))
+        # This blocks the loop, so nothing reads the answer.
+        sql(postgres_url, "SET lock_timeout = '30s'; LOCK TABLE taskmill_store")
+        with pytest.raises(StoreUnavailable):
+            await frozen

@@ -34,6 +34,7 @@ _SETTINGS = {
     # A frozen or vanished process must not hold the others up.
     "lock_timeout": "'2s'",
     "idle_in_transaction_session_timeout": "'5s'",
+    "tcp_user_timeout": "'5s'",  # for one that stops reading in the middle of a large answer
 }
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', {}) WHERE current_setting('synchronous_commit') = 'off'"
