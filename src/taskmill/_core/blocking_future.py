@@ -115,7 +115,11 @@ class BlockingFuture(concurrent.futures.Future[T]):
     def _link(self) -> None:
         if not self._linked:
             self._linked = True
-            self._bridge.post(self._follow_source)
+            source = self._source
+            if source is not None and source.done() and not source.cancelled():
+                self._copy_outcome()  # it was read along with an earlier handle, which saves a trip to the loop
+            else:
+                self._bridge.post(self._follow_source)
 
     def _handle(self) -> TaskFuture[T]:
         if self._source is None:
@@ -152,10 +156,14 @@ class BlockingFuture(concurrent.futures.Future[T]):
         if source.cancelled():
             super().cancel()
             self.set_running_or_notify_cancel()
-        elif (error := source._peek_error()) is not None:
-            self.set_exception(error)
-        else:
-            self.set_result(source.result())
+            return
+        try:
+            if (error := source._peek_error()) is not None:
+                self.set_exception(error)
+            else:
+                self.set_result(source.result())
+        except concurrent.futures.InvalidStateError:
+            pass  # `_link` on another thread was first
 
     def _lend_slot(self) -> None:
         if self._source is not None and not self._source.done() and (waiter := CURRENT.get()) is not None:
