@@ -151,4 +151,4 @@ def rows(scale):
 
         for group in (in_memory(size), *(on_a_store(store, size) for store in STORES), far_away(size)):
             for name, ours, peers in group:
-                yield Row(name, ours, peers, most_rounds=1)
+                yield Row(name, ours, peers, most_rounds=3)

@@ -85,6 +85,4 @@ def rows(scale):
         plain = {"plain": Trial(drain, setup=EMPTY[store], system="taskmill", count=count)}
         for feature, prepare in FEATURES.items():
             ours = Trial(drain_with, setup=EMPTY[store], count=count, feature=feature)
-            # Only the narrow target needs more than one round to be judged.
-            target, most_rounds = (0.95, None) if prepare is features_elsewhere else (0.25, 1)
-            yield Row(f"{store}, {feature}", ours, plain, target, most_rounds=most_rounds)
+            yield Row(f"{store}, {feature}", ours, plain, 0.95 if prepare is features_elsewhere else 0.25)

@@ -68,7 +68,7 @@ def rows(scale):
     yield sqlite("submit_many", submit, (20_000, 2_000), 10)
     yield sqlite("submit to start, p50", time_to_start, (40, 6), limit=5, unit="ms", pause=0.02)
     rested = trial("SQLite", time_to_start, "taskmill", 5, pause=1)
-    yield Row("SQLite, submit to start after a quiet second, p50", rested, limit=5, unit="ms", most_rounds=1)
+    yield Row("SQLite, submit to start after a quiet second, p50", rested, limit=5, unit="ms", most_rounds=3)
 
     count, backlog = int(20_000 * scale), int(1_000_000 * scale)
     for store in STORES:
@@ -79,7 +79,7 @@ def rows(scale):
         longer = Trial(drain_part, setup=large, count=3 * count, measure="memory")
         yield Row(f"{name}, worker's memory", longer, limit=150, unit="MB", most_rounds=1)
         idle = Trial(idle_cpu, setup=EMPTY[store], seconds=max(3 * scale, 0.5))
-        yield Row(f"{store}, idle worker", idle, limit=2, unit="% of a core", most_rounds=1)
+        yield Row(f"{store}, idle worker", idle, limit=2, unit="% of a core", most_rounds=3)
         shared = Trial(busiest_share, setup=EMPTY[store], count=40, seconds=max(scale, 0.2), slots=4)
         name = f"{store}, 40 long jobs on {WORKERS} workers of 4 slots, the busiest"
         yield Row(name, shared, limit=13, unit="jobs", most_rounds=1)

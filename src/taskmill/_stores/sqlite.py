@@ -15,14 +15,17 @@ from typing import Any, TypeVar
 
 from taskmill._stores.errors import StoreError, StoreUnavailable
 from taskmill._stores.sql import Procedure, Query, Row, Sql, drive, one
-from taskmill._stores.store import Store
+from taskmill._stores.store import Store, Topic
 from taskmill._stores.url import Location
 
 T = TypeVar("T")
 
 OLDEST_VERSION = (3, 35, 0)
 _LOCK_SECONDS = 1.0
-_WATCH_SECONDS = 0.003
+_WATCH_SECONDS = 0.002
+_RESTING_WATCH_SECONDS = 0.004
+"""Once this process has had nothing to tell for a while, since each look costs a wake-up."""
+_REST_AFTER_SECONDS = 0.5
 _PASSING = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -195,6 +198,7 @@ class SqliteStore(Store):
         super().__init__(location)
         self._lanes: dict[str, _Lane] = {}
         self._watcher: threading.Thread | None = None
+        self._rests_at = 0.0
         self._closed = False
 
     async def read(self, procedure: Procedure[T]) -> T:
@@ -210,6 +214,10 @@ class SqliteStore(Store):
         except StoreUnavailable:
             return ()
         return marks
+
+    def hint(self, topic: Topic) -> None:
+        super().hint(topic)
+        self._rests_at = time.monotonic() + _REST_AFTER_SECONDS
 
     async def close(self) -> None:
         self._closed = True
@@ -242,7 +250,8 @@ class SqliteStore(Store):
                 if self._listeners and (version := connection.data_version()) != seen:
                     seen = version
                     loop.call_soon_threadsafe(self._deliver)
-                time.sleep(_WATCH_SECONDS if self._listeners else 5 * _WATCH_SECONDS)
+                pause = _WATCH_SECONDS if time.monotonic() < self._rests_at else _RESTING_WATCH_SECONDS
+                time.sleep(pause if self._listeners else 5 * pause)
         with connection.lock:
             connection.close()
 
