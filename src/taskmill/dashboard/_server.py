@@ -57,10 +57,13 @@ def _listen(host: str, port: int) -> socket.socket:
     if not (name := host.strip().strip("[]")):
         raise ValueError("host is empty; use 127.0.0.1 for this machine alone, or 0.0.0.0 for every network")
     try:
-        return socket.create_server((name, port), family=socket.AF_INET6 if ":" in name else socket.AF_INET)
+        listener = socket.create_server((name, port), family=socket.AF_INET6 if ":" in name else socket.AF_INET)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise OSError(error.errno, f"{cause} ({name}:{port}); choose another host or port") from None
+    # asyncio sets this only on sockets of its own making. Without it, each page waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _announce(listener: socket.socket, token: str | None) -> None:
