@@ -110,6 +110,14 @@ async def test_views_made_per_call_keep_their_own_options():
     assert [future.info().attempts for future in futures] == [n % 3 + 1 for n in range(200)]
 
 
+@pytest.mark.parametrize("lookalike", [1.0, True])
+def test_a_bad_value_is_refused_after_an_equal_good_one(lookalike):
+    queue = TaskQueue()
+    queue.options(retries=1)
+    with pytest.raises(TypeError, match="whole number"):
+        queue.options(retries=lookalike)
+
+
 def test_a_task_stays_callable_and_keeps_its_own_name():
     @task(name="billing.double", retries=1)
     def double(number):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,8 @@ Args = tuple[Any, ...]
 Kwargs = dict[str, Any] | None
 MakeHandle = Callable[[], TaskFuture[Any]]
 
+_MOST_REMEMBERED = 64
+
 
 class Backend(ABC):
     watches_on_demand = False
@@ -29,6 +32,18 @@ class Backend(ABC):
     @abstractmethod
     def check_overrides(self, overrides: Overrides) -> None:
         """Raise if this kind of queue cannot honour the options."""
+
+    @functools.cached_property
+    def remembered_overrides(self) -> Callable[..., Overrides]:
+        """For options that are numbers, since `options(timeout=5).submit(...)` makes a view per job."""
+
+        @functools.lru_cache(_MOST_REMEMBERED, typed=True)
+        def checked(**options: float) -> Overrides:
+            overrides = Overrides(options, None)
+            self.check_overrides(overrides)
+            return overrides
+
+        return checked
 
     @abstractmethod
     def offer(self, overrides: Overrides | None, fn: Any, args: Args, kwargs: Kwargs) -> TaskFuture[Any] | None:

@@ -22,6 +22,8 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 Items = Iterable[Item] | AsyncIterable[Item]
 
+_NUMBERS = frozenset({int, float})
+
 
 @runtime_checkable
 class Submitter(Protocol):
@@ -165,9 +167,12 @@ class Submitter(Protocol):
 
     def options(self, **options: Unpack[SubmitOptions]) -> Submitter:
         """A cheap, reusable view of this queue whose jobs have these options."""
+        backend = self._backend
+        if self._overrides is None and _NUMBERS.issuperset(map(type, options.values())):
+            return _View(backend, backend.remembered_overrides(**options))
         overrides = Overrides(options, self._overrides)
-        self._backend.check_overrides(overrides)
-        return _View(self._backend, overrides)
+        backend.check_overrides(overrides)
+        return _View(backend, overrides)
 
     def blocking(self) -> BlockingQueue:
         """The same calls for synchronous code."""
