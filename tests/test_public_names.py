@@ -97,11 +97,17 @@ def test_an_entry_has_the_real_signatures_and_members(module, name):
     assert set(CODE.findall(" ".join(listed))) <= all_members(value)
 
 
-def test_importing_the_package_loads_the_core_alone_yet_lists_every_name():
+def test_an_in_memory_program_loads_the_core_alone_yet_sees_every_name():
     code = """
 import sys, taskmill
+taskmill.TaskQueue, taskmill.Router, taskmill.task
 assert set(taskmill.__all__) == {name for name in dir(taskmill) if not name.startswith("_")}
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"taskmill._durable", "taskmill._stores", "sqlite3", "msgspec", "anyio", "rich", "typer"} & set(loaded)
+
+
+@pytest.mark.parametrize("name", [names.split()[0] for names in taskmill._NAMES.values()])
+def test_any_name_can_be_the_first_one_imported(name):
+    subprocess.run([sys.executable, "-c", f"from taskmill import {name}"], check=True)

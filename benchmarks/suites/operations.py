@@ -37,7 +37,12 @@ COMMANDS = (
     *("status", "health", "queues", "workers", "schedules", "jobs failures", "jobs show ID", "jobs list"),
     *("jobs list --json", "jobs list --status failed", "jobs list --task bounce", "jobs list --key 7"),
 )
-TIMED_IMPORT = "import asyncio, time; t = time.perf_counter(); import taskmill; print(time.perf_counter() - t)"
+TIMED_IMPORT = """
+import asyncio, time
+started = time.perf_counter()
+from taskmill import TaskQueue, task
+print(time.perf_counter() - started)
+"""
 
 
 @task(name="bounce", queue="mail", key=str)
@@ -149,7 +154,7 @@ def start_up(arguments, url="", prints_its_time=False):
 def rows(scale):
     once = functools.partial(Row, unit="ms", most_rounds=1)
     importing = Trial(start_up, arguments=["-c", TIMED_IMPORT], prints_its_time=True)
-    yield once("import taskmill, after asyncio", importing, limit=30)
+    yield once("from taskmill import TaskQueue, after asyncio", importing, limit=30)
     yield once("taskmill --help", Trial(start_up, arguments=["-m", "taskmill", "--help"]), limit=200)
     for store in STORES:
         submitting = Trial(start_up, setup=EMPTY[store], arguments=["-m", "taskmill", "jobs", "submit", "echo", "1"])

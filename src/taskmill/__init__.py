@@ -3,31 +3,30 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from taskmill._core.context import JobContext, current_job, in_job
-from taskmill._core.errors import (
-    HookFailed,
-    JobCrashed,
-    JobDeadlock,
-    JobInterrupted,
-    JobTimeout,
-    QueueClosed,
-    QueueFull,
-    Snooze,
-    TaskmillError,
-)
-from taskmill._core.events import Event, Middleware
-from taskmill._core.future import TaskFuture
-from taskmill._core.info import CloseReport, JobInfo, Progress, Stats, Status, UnfinishedJob
-from taskmill._core.mapping import MapResults
-from taskmill._core.options import JobOptions
-from taskmill._core.queue import TaskQueue
-from taskmill._core.router import Router
-from taskmill._core.submitter import Submitter
-from taskmill._core.task import task
-
 if TYPE_CHECKING:
     from taskmill._core.blocking import BlockingQueue
     from taskmill._core.blocking_future import BlockingFuture
+    from taskmill._core.context import JobContext, current_job, in_job
+    from taskmill._core.errors import (
+        HookFailed,
+        JobCrashed,
+        JobDeadlock,
+        JobInterrupted,
+        JobTimeout,
+        QueueClosed,
+        QueueFull,
+        Snooze,
+        TaskmillError,
+    )
+    from taskmill._core.events import Event, Middleware
+    from taskmill._core.future import TaskFuture
+    from taskmill._core.info import CloseReport, JobInfo, Progress, Stats, Status, UnfinishedJob
+    from taskmill._core.mapping import MapResults
+    from taskmill._core.options import JobOptions
+    from taskmill._core.queue import TaskQueue
+    from taskmill._core.router import Router
+    from taskmill._core.submitter import Submitter
+    from taskmill._core.task import task
     from taskmill._durable.inspection import JobFilter
     from taskmill._durable.queue import DurableQueue
     from taskmill._durable.views import (
@@ -45,30 +44,30 @@ if TYPE_CHECKING:
     from taskmill._durable.worker import Worker
     from taskmill._stores.errors import JobConflict, JobFailed, JobNotFound, LeaseLost, StoreError, StoreUnavailable
 
-# Loaded on first use, so that `import taskmill` costs an in-memory program nothing more.
-_LAZY = {
-    "BlockingFuture": "_core.blocking_future",
-    "BlockingQueue": "_core.blocking",
-    "DurableQueue": "_durable.queue",
-    "Worker": "_durable.worker",
-    "JobFilter": "_durable.inspection",
-    "ErrorInfo": "_durable.views",
-    "FailedAttempt": "_durable.views",
-    "FailureGroup": "_durable.views",
-    "JobDetails": "_durable.views",
-    "Period": "_durable.views",
-    "QueueStats": "_durable.views",
-    "ScheduleInfo": "_durable.views",
-    "StoredJobInfo": "_durable.views",
-    "StoreStats": "_durable.views",
-    "WorkerInfo": "_durable.views",
-    "JobConflict": "_stores.errors",
-    "JobFailed": "_stores.errors",
-    "JobNotFound": "_stores.errors",
-    "LeaseLost": "_stores.errors",
-    "StoreError": "_stores.errors",
-    "StoreUnavailable": "_stores.errors",
+# Loaded on first use, so that an in-memory program loads no store, and `taskmill --help` not even asyncio.
+_NAMES = {
+    "_core.blocking": "BlockingQueue",
+    "_core.blocking_future": "BlockingFuture",
+    "_core.context": "JobContext current_job in_job",
+    "_core.errors": "HookFailed JobCrashed JobDeadlock JobInterrupted JobTimeout QueueClosed QueueFull Snooze"
+    " TaskmillError",
+    "_core.events": "Event Middleware",
+    "_core.future": "TaskFuture",
+    "_core.info": "CloseReport JobInfo Progress Stats Status UnfinishedJob",
+    "_core.mapping": "MapResults",
+    "_core.options": "JobOptions",
+    "_core.queue": "TaskQueue",
+    "_core.router": "Router",
+    "_core.submitter": "Submitter",
+    "_core.task": "task",
+    "_durable.inspection": "JobFilter",
+    "_durable.queue": "DurableQueue",
+    "_durable.views": "ErrorInfo FailedAttempt FailureGroup JobDetails Period QueueStats ScheduleInfo"
+    " StoredJobInfo StoreStats WorkerInfo",
+    "_durable.worker": "Worker",
+    "_stores.errors": "JobConflict JobFailed JobNotFound LeaseLost StoreError StoreUnavailable",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 __all__ = [
     "BlockingFuture",
@@ -124,9 +123,10 @@ __all__ = [
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
+        if name not in _HOMES:
             raise AttributeError(f"module 'taskmill' has no attribute {name!r}")
-        return getattr(import_module(f"taskmill.{_LAZY[name]}"), name)
+        value = globals()[name] = getattr(import_module(f"taskmill.{_HOMES[name]}"), name)
+        return value
 
     def __dir__() -> list[str]:
         return [*__all__, *(name for name in globals() if name.startswith("__"))]
