@@ -1,6 +1,7 @@
 """The jobs, the ways of collecting results, and the stopwatch that the in-memory suites share."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import time
@@ -59,6 +60,7 @@ def check(results, count):
 async def rate(run, count):
     """Jobs per second of `await run(count)`, after a warm-up. Job `i` must return `i`."""
     await run(max(count // 20, 1))
+    gc.collect()  # or what a contender happened to import would decide whether a full collection falls in its run
     started = time.perf_counter()
     results = await run(count)
     elapsed = time.perf_counter() - started
