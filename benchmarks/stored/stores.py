@@ -39,6 +39,19 @@ EMPTY = {"PostgreSQL": _postgres, "SQLite": _sqlite}
 
 
 @functools.cache
+def freshly_filled(store, waiting):
+    """The `setup` for a new store with this many waiting jobs, which another process has submitted."""
+
+    @contextlib.contextmanager
+    def setup():
+        with EMPTY[store]() as empty:
+            Trial(top_up, waiting=waiting, **empty).run()
+            yield empty
+
+    return setup
+
+
+@functools.cache
 def backlogged(store, waiting):
     """The `setup` for a store with this many waiting jobs. It is filled once, and topped up before each trial."""
     lasting = functools.cache(lambda: _until_exit.enter_context(EMPTY[store]()))

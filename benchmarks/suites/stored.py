@@ -10,7 +10,7 @@ from collections import Counter
 
 from benchmarks.harness import Row, Trial
 from benchmarks.stored import tasks
-from benchmarks.stored.stores import EMPTY, STORES, backlogged
+from benchmarks.stored.stores import EMPTY, STORES, backlogged, freshly_filled
 from benchmarks.stored.trials import PATIENCE, drain, drain_part, expect, process, submit, time_to_start
 from taskmill import DurableQueue, Worker
 
@@ -73,7 +73,7 @@ def rows(scale):
     count, backlog = int(20_000 * scale), int(1_000_000 * scale)
     for store in STORES:
         large = backlogged(store, backlog)
-        small = {f"{count:,} waiting": trial(store, drain, "taskmill", 20_000)}
+        small = {f"{count:,} waiting": Trial(drain_part, setup=freshly_filled(store, count), count=count)}
         name = f"{store}, backlog of {backlog:,}"
         yield Row(f"{name}, drain", Trial(drain_part, setup=large, count=count), small, 0.8)
         longer = Trial(drain_part, setup=large, count=3 * count, measure="memory")
