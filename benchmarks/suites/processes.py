@@ -48,5 +48,7 @@ def rows(scale):
     peers = {"ProcessPoolExecutor": Trial(with_executor, **tiny)}
     yield Row("process jobs, tiny", Trial(with_taskmill, **tiny), peers, target=1)
     cpu = {"job": "cpu", "count": max(int(40 * scale), PROCESSES)}
-    peers = {"one core": Trial(on_one_core, **cpu)}
-    yield Row(f"process jobs, CPU-bound, {PROCESSES} processes", Trial(with_taskmill, **cpu), peers, target=1.8)
+    name, ours = f"process jobs, CPU-bound, {PROCESSES} processes", Trial(with_taskmill, **cpu)
+    yield Row(name, ours, {"one core": Trial(on_one_core, **cpu)}, target=1.8)
+    # Virtual cores may share a real one, so this shows how much the machine has to give.
+    yield Row(f"{name}: the standard pool", ours, {"ProcessPoolExecutor": Trial(with_executor, **cpu)})
