@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import signal
 import sys
 import threading
 import time
@@ -32,6 +33,8 @@ def pytest_asyncio_loop_factories(config, item):
 def pytest_configure(config):
     # Hypothesis asks the collector who refers to its generator, and frozen objects are left out of the answer.
     config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random` was passed")
+    # A shell's background job ignores SIGINT, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish(session):
