@@ -1,6 +1,7 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import gc
 import itertools
 import signal
 import threading
@@ -212,3 +213,14 @@ def test_a_queue_first_used_after_a_fork_is_one_queue_for_its_loop_and_its_threa
             os.waitpid(child, 0)
     """
     assert run_script(tmp_path, source) == ["2"]
+
+
+async def test_an_error_caught_through_wrap_future_is_not_logged(caplog):
+    async with TaskQueue() as queue:
+        future = await asyncio.to_thread(queue.blocking().submit, fail, KeyError())
+        with pytest.raises(KeyError):
+            await asyncio.wrap_future(future)
+    del queue, future
+    await asyncio.sleep(0)  # the loop still holds the callback that woke this test
+    gc.collect()
+    assert caplog.records == []

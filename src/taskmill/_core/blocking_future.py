@@ -78,6 +78,8 @@ class BlockingFuture(concurrent.futures.Future[T]):
         self._link()
         if is_wait(fn):  # `asyncio.wrap_future`
             self._begin_wait()
+            # The wrapper takes the error over, and on Python 3.15 does so without calling `exception`.
+            super().add_done_callback(lambda done: done.cancelled() or done.exception())
         super().add_done_callback(fn)
 
     def result(self, timeout: float | None = None) -> T:
