@@ -113,7 +113,7 @@ REFUSED = [
     (UNANNOTATED, b"a", "bytes .* as a str"),
     (UNANNOTATED, CUSTOMER, "Customer .* as a dict"),
     (UNANNOTATED, object(), "object has no JSON form"),
-    (UNANNOTATED, LOOP, "recursion"),
+    (UNANNOTATED, LOOP, "contains itself"),
     (UNANNOTATED, [math.nan], "JSON has no nan$"),
     (dict[str, Any], {"a": {"b": (1,)}}, "tuple"),
     (dict[str, int], collections.Counter("a"), "Counter"),

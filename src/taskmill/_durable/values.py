@@ -78,6 +78,8 @@ class ValueCodec:
         """`what` names the value in the error."""
         try:
             encoded = to_json(value)
+        except RecursionError:
+            raise TypeError(f"{what} cannot be stored: it contains itself, or is nested too deeply") from None
         except Exception as error:
             raise TypeError(f"{what} cannot be stored: {error}") from None
         if len(encoded) > limit:
