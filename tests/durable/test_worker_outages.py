@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 
+import asyncpg
 import pytest
 
 from taskmill import DurableQueue, JobFailed, Status, StoreUnavailable, Worker, current_job, task
@@ -10,6 +11,7 @@ from taskmill._stores.sql import Sql, one
 from tests.durable.worker_helpers import error_types, notes, soon, sql, until, until_job
 from tests.durable.worker_process import connect, hold
 from tests.stores.bench import open_bench
+from tests.support.proxy import Proxy
 
 
 @task
@@ -207,3 +209,25 @@ async def test_a_process_that_freezes_in_the_middle_of_a_large_answer_loses_its_
         sql(postgres_url, "SET lock_timeout = '30s'; LOCK TABLE taskmill_store")
         with pytest.raises(StoreUnavailable):
             await frozen
+
+
+@pytest.mark.parametrize("route", ["postgres_url", "pgbouncer_url"])
+async def test_a_connection_lost_between_preparing_and_running_a_statement_loses_its_locks(
+    postgres_url, route, request
+):
+    @task(retries=1, backoff=0)
+    async def flaky() -> str:
+        if current_job().attempt == 1:
+            raise ValueError
+        return "done"
+
+    bystander = await asyncpg.connect(postgres_url, server_settings={"application_name": "taskmill"})
+    with Proxy(request.getfixturevalue(route)) as proxy:
+        async with DurableQueue(postgres_url) as queue, Worker(proxy.url, tasks=[flaky]), bystander.transaction():
+            stalled_too = await bystander.prepare("SELECT 7")
+            # The job's row is locked by the time that this statement is prepared.
+            silenced = proxy.silence_before_reply(b"INSERT INTO taskmill_errors")
+            assert await asyncio.wait_for(await queue.submit(flaky), 40) == "done"
+            assert silenced.is_set()
+            assert await stalled_too.fetchval() == 7
+    await bystander.close()

@@ -13,12 +13,15 @@ class _Link:
     def __init__(self, client, server):
         self.writers = (client, server)
         self.silent = False
-        self.cut_at_reply = None
+        self.trap = None
         self.sent = bytearray()
 
     def cut(self):
         for writer in self.writers:
             writer.transport.abort()
+
+    def silence(self):
+        self.silent = True
 
 
 class Proxy:
@@ -53,7 +56,7 @@ class Proxy:
 
     def silence(self, containing=b""):
         """As `cut`, but drop their traffic for good and tell neither end. New connections work."""
-        return self._run(self._for_links(containing, lambda link: setattr(link, "silent", True)))
+        return self._run(self._for_links(containing, _Link.silence))
 
     def cut_before_reply(self, containing=b""):
         """Let the next request that holds `containing` reach the server, then cut in place of the reply.
@@ -61,9 +64,11 @@ class Proxy:
         Returns a `threading.Event` that is set once that has happened. Match on an argument's value: a driver
         may send a statement's text in an earlier request than the one that runs it.
         """
-        happened = threading.Event()
-        self._trap = (containing, happened)
-        return happened
+        return self._set_trap(containing, _Link.cut)
+
+    def silence_before_reply(self, containing=b""):
+        """As `cut_before_reply`, but tell neither end."""
+        return self._set_trap(containing, _Link.silence)
 
     def close(self):
         self._run(self._shut_down())
@@ -76,6 +81,11 @@ class Proxy:
 
     def __exit__(self, *_):
         self.close()
+
+    def _set_trap(self, containing, action):
+        happened = threading.Event()
+        self._trap = (containing, action, happened)
+        return happened
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -143,11 +153,12 @@ class Proxy:
         start = len(link.sent)
         link.sent += chunk
         if self._trap is not None:
-            marker, happened = self._trap
+            marker = self._trap[0]
             if link.sent.find(marker, max(0, start - len(marker) + 1)) >= 0:  # it may span two chunks
-                link.cut_at_reply, self._trap = happened, None
+                link.trap, self._trap = self._trap, None
 
     def _on_reply(self, link, chunk):
-        if link.cut_at_reply is not None:
-            link.cut()
-            link.cut_at_reply.set()
+        if link.trap is not None:
+            _, action, happened = link.trap
+            action(link)
+            happened.set()

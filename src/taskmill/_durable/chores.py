@@ -15,6 +15,7 @@ from taskmill._stores.errors import StoreError, StoreUnavailable
 from taskmill._stores.procedures import placing, pruning, schedules
 
 _FOLD_SECONDS = 5.0
+_STALL_CHECK_SECONDS = 2.0
 _LONGEST_BETWEEN_PRUNES = 60.0
 _IDLE_SPACING = 0.005
 
@@ -99,3 +100,12 @@ async def keep_store_small(site: Site, keep_for: float) -> None:
         except Exception as error:
             site.complain(error)
         await asyncio.sleep(min(_FOLD_SECONDS, max(keep_for / 2, 0.1)) * (0.75 + random.random() / 2))
+
+
+async def free_stalled_locks(site: Site) -> None:
+    while True:
+        await asyncio.sleep(_STALL_CHECK_SECONDS)
+        try:
+            await site.session.store.end_stalled_sessions()
+        except Exception as error:
+            site.complain(error)

@@ -55,6 +55,7 @@ class Shift:
         self._chores = [
             start_service(chores.move_jobs_along(site), "chores"),
             start_service(chores.keep_store_small(site, retention), "pruning"),
+            start_service(chores.free_stalled_locks(site), "stalls"),
         ]
         self._life = start_service(self._live(), "shift")
 

@@ -22,6 +22,7 @@ _MOST_CONNECTIONS = 6
 _CHANNEL = "taskmill"
 _HINT_SPACING = 0.01
 _PING_SECONDS = 3.0
+_SILENCE = "'5s'"
 _SETTINGS = {
     # A queue's statistics are always stale: empty when analysed, a million rows a moment later. With these,
     # each statement has only its intended plan left.
@@ -33,14 +34,17 @@ _SETTINGS = {
     "default_transaction_isolation": "'read committed'",
     # A frozen or vanished process must not hold the others up.
     "lock_timeout": "'2s'",
-    "idle_in_transaction_session_timeout": "'5s'",
-    "tcp_user_timeout": "'5s'",  # for one that stops reading in the middle of a large answer
+    "idle_in_transaction_session_timeout": _SILENCE,
+    "tcp_user_timeout": _SILENCE,  # for one that stops reading in the middle of a large answer
 }
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
-_DURABLE = "SELECT set_config('synchronous_commit', 'on', {}) WHERE current_setting('synchronous_commit') = 'off'"
-_SET_FOR_SESSION = ";".join([*(f"SET {name} = {value}" for name, value in _SETTINGS.items()), _DURABLE.format("false")])
+_OURS = "[taskmill]"
+_ADJUST = f"""
+    SELECT set_config('application_name', rtrim('{_OURS} ' || current_setting('application_name')), {{0}}),
+        CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', {{0}}) END"""
+_SET_FOR_SESSION = ";".join([*(f"SET {name} = {value}" for name, value in _SETTINGS.items()), _ADJUST.format("false")])
 _BEGIN_POOLED = ";".join(
-    [_BEGIN, *(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items()), _DURABLE.format("true")]
+    [_BEGIN, *(f"SET LOCAL {name} = {value}" for name, value in _SETTINGS.items()), _ADJUST.format("true")]
 )
 # Connection trouble, rollback for deadlock, no resources, shutdown, I/O; a lock timeout; failover; session timeouts.
 _PASSING = ("08", "40", "53", "57", "58", "55P03", "25006", "25P03", "25P04")
@@ -53,6 +57,13 @@ _ENDED = Sql(
        WHERE txid_visible_in_snapshot(mark, txid_current_snapshot())
           OR (mark < txid_current() AND txid_status(mark) IS DISTINCT FROM 'in progress')"""
 )
+# Between preparing a statement and running it, a session counts as active, and no timeout of the server's applies.
+_STALLED = Sql(
+    f"""SELECT pid FROM pg_stat_activity
+        WHERE datname = current_database() AND usename = current_user AND starts_with(application_name, '{_OURS}')
+          AND state = 'active' AND wait_event = 'ClientRead' AND state_change < now() - interval {_SILENCE}"""
+)
+_END_SESSION = Sql("SELECT pg_terminate_backend(:pid)")
 
 
 class PostgresStore(Store):
@@ -109,6 +120,10 @@ class PostgresStore(Store):
 
     async def ended_transactions(self, marks: Collection[int]) -> Collection[int]:
         return {mark for (mark,) in await self.read(one(_ENDED(marks=list(marks))))}
+
+    async def end_stalled_sessions(self) -> None:
+        for (pid,) in await self.read(one(_STALLED())):
+            await self.read(one(_END_SESSION(pid=pid)))
 
     def hint(self, topic: Topic) -> None:
         super().hint(topic)

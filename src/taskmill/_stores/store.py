@@ -68,6 +68,10 @@ class Store(ABC):
     async def ended_transactions(self, marks: Collection[int]) -> Collection[int]:
         """Of the marks of users' transactions, those that have certainly committed or rolled back."""
 
+    async def end_stalled_sessions(self) -> None:
+        """Free the locks of taskmill's own sessions whose process has gone silent, where the database can."""
+        return
+
     @abstractmethod
     async def close(self) -> None: ...
 
