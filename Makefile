@@ -1,4 +1,4 @@
-# Each target sets up what it needs. For another interpreter: make test PYTHON=python3.14 VENV=.venv-3.14
+# Each target sets up what it needs. For another interpreter: make test PYTHON=python3.15 VENV=.venv-3.15
 PYTHON ?= python3
 VENV ?= .venv
 # Passed on to pytest, the benchmarks or the chaos run: make bench ARGS="submit --quick"
@@ -28,7 +28,7 @@ chaos: $(VENV)/.test
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("taskmill needs Python 3.11 or newer; name one with PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("taskmill needs Python 3.15 or newer; name one with PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/pip

@@ -44,7 +44,7 @@ def main():
     console = Console(width=None if sys.stdout.isatty() else 180)
     options.output.mkdir(parents=True, exist_ok=True)
     # A partial run must not replace the files of a full one.
-    suffix = f"py{sys.version_info.major}{sys.version_info.minor}" + "-partial" * bool(options.quick or options.only)
+    suffix = "-partial" * bool(options.quick or options.only)
     failures = []
     for suite, rows in chosen.items():
         with console.status(suite) as status:
@@ -53,8 +53,8 @@ def main():
         if options.rank:
             results.sort(key=lambda result: math.inf if result.ratio is None else result.ratio)
         console.print(report.table(suite, results))
-        report.write_json(options.output / f"{suite}-{suffix}.json", results, {"scale": scale, "rounds": rounds})
-        report.write_chart(options.output / f"{suite}-{suffix}.png", suite, results)
+        report.write_json(options.output / f"{suite}{suffix}.json", results, {"scale": scale, "rounds": rounds})
+        report.write_chart(options.output / f"{suite}{suffix}.png", suite, results)
     console.print(f"JSON and charts are in {options.output}", markup=False)
     if failures:
         sys.exit("\n".join(failures))

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import subprocess
-import sys
 import time
 
 SLOTS = 100
@@ -19,8 +18,8 @@ VARIANTS = {
 
 
 def is_headline(variant):
-    """Targets are set for the first variant on Python 3.11. Elsewhere the aim is to be ahead of other pools."""
-    return not variant and sys.version_info < (3, 12)
+    """Targets are set for the first variant. Elsewhere the aim is to be ahead of other pools."""
+    return not variant
 
 
 async def returns(item):
@@ -47,7 +46,7 @@ COLLECTORS = {"await": await_each, "gather": lambda handles: asyncio.gather(*han
 
 
 async def limited(timeout, fn, *args):
-    """A timeout for peers that have none. This is cheaper than `wait_for`, which makes a task on Python 3.11."""
+    """A timeout for peers that have none."""
     async with asyncio.timeout(timeout):
         return await fn(*args)
 

@@ -108,6 +108,6 @@ print(*sys.modules)
     assert not {"taskmill._durable", "taskmill._stores", "sqlite3", "msgspec", "anyio", "rich", "typer"} & set(loaded)
 
 
-@pytest.mark.parametrize("name", [names.split()[0] for names in taskmill._NAMES.values()])
+@pytest.mark.parametrize("name", list({getattr(taskmill, name).__module__: name for name in taskmill.__all__}.values()))
 def test_any_name_can_be_the_first_one_imported(name):
     subprocess.run([sys.executable, "-c", f"from taskmill import {name}"], check=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import sys
 
 from benchmarks.harness import Row, Trial
 from benchmarks.workloads import COLLECTORS, JOBS, SLOTS, VARIANTS, is_headline, limited, rate, submit_and_collect
@@ -84,9 +83,7 @@ async def with_recipe(job, count, timeout, collect):
             consumer.cancel()
 
 
-LIBRARIES = {"aiojobs": with_aiojobs, "asyncio-pool": with_asyncio_pool}
-if sys.version_info >= (3, 13):
-    LIBRARIES["aiolibs-executor"] = with_aiolibs_executor
+LIBRARIES = {"aiojobs": with_aiojobs, "asyncio-pool": with_asyncio_pool, "aiolibs-executor": with_aiolibs_executor}
 
 
 def rows(scale):

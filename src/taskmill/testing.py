@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from taskmill._core.backend import Args, Backend, Kwargs, MakeHandle
 from taskmill._core.bridge import Bridge, background
@@ -26,7 +26,6 @@ from taskmill._stores.procedures.submitting import NewJob
 
 __all__ = ["Completion", "FakeJob", "RecordedJob", "RecordingQueue", "job_context"]
 
-T = TypeVar("T")
 Task = Callable[..., Any] | str
 
 
@@ -236,7 +235,7 @@ class FakeJob(JobContext):
     def headers(self) -> Mapping[str, str]:
         return self._headers
 
-    def resource(self, kind: type[T]) -> T:
+    def resource[T](self, kind: type[T]) -> T:
         try:
             return find_resource(self._resources, kind)
         except LookupError:

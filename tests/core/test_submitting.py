@@ -3,7 +3,6 @@ import contextvars
 import functools
 import gc
 import inspect
-import sys
 import threading
 import tracemalloc
 import weakref
@@ -318,18 +317,16 @@ def test_importing_the_package_loads_no_dependency(tmp_path):
     assert {"rich", "msgspec", "anyio", "uvloop", "sqlite3", "multiprocessing"}.isdisjoint(run_script(tmp_path, source))
 
 
-if sys.version_info >= (3, 12):
+async def test_jobs_work_under_the_eager_task_factory():
+    def eager_factory(loop, coroutine, **options):
+        return asyncio.Task(coroutine, loop=loop, **{**options, "eager_start": True})
 
-    async def test_jobs_work_under_the_eager_task_factory():
-        def eager_factory(loop, coroutine, **options):
-            return asyncio.Task(coroutine, loop=loop, **{**options, "eager_start": True})
+    async def parent():
+        return await queue.submit_nowait(echo, 2)
 
-        async def parent():
-            return await queue.submit_nowait(echo, 2)
-
-        asyncio.get_running_loop().set_task_factory(eager_factory)
-        async with TaskQueue(1) as queue:
-            error = ValueError()
-            assert await outcomes([await queue.submit(fail, error), await queue.submit(parent)]) == [error, 2]
-            assert [n async for n in queue.map(echo, range(50))] == list(range(50))
-            assert await asyncio.to_thread(lambda: queue.blocking().submit(parent).result()) == 2
+    asyncio.get_running_loop().set_task_factory(eager_factory)
+    async with TaskQueue(1) as queue:
+        error = ValueError()
+        assert await outcomes([await queue.submit(fail, error), await queue.submit(parent)]) == [error, 2]
+        assert [n async for n in queue.map(echo, range(50))] == list(range(50))
+        assert await asyncio.to_thread(lambda: queue.blocking().submit(parent).result()) == 2

@@ -2,7 +2,6 @@ import collections
 import dataclasses
 import enum
 import math
-import sys
 import uuid
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -195,9 +194,8 @@ def test_every_kind_of_parameter_uses_its_annotation():
         round_trip(call, date(2024, 1, 1), photo=5)
 
 
-def test_a_name_that_only_type_checkers_know_spoils_no_other_annotation():
-    # From Python 3.14, annotations are evaluated lazily and need no quotes.
-    unknown = "Unknown" if sys.version_info >= (3, 14) else "'Unknown'"
+@pytest.mark.parametrize("unknown", ["Unknown", "'Unknown'"])
+def test_a_name_that_only_type_checkers_know_spoils_no_other_annotation(unknown):
     scope = {"Line": Line, "__name__": "lazy"}
     exec(f"def call(first: {unknown}, line: Line, rest: list[{unknown}]) -> {unknown}: ...", scope)
     assert round_trip(task(scope["call"]), 1, Line(Decimal(1)), [2]) == ((1, Line(Decimal(1)), [2]), None)

@@ -151,7 +151,7 @@ def working():
     yield from control.abort([jobs[5].id])
     gone = jobs[0]._replace(id="gone")
     statuses = ["completed", "completed", "completed", "failed", "retry"]
-    yield from finishing.write_verdicts(list(map(verdict, [gone, *jobs], statuses)))
+    yield from finishing.write_verdicts(list(map(verdict, [gone, *jobs], statuses, strict=False)))
     yield from claiming.owned("w", "q")
     yield from control.resize("w", "q", 3)
     yield from leases.renew("w", "{}")

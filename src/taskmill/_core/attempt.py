@@ -1,19 +1,15 @@
 """Runs one attempt: middleware, hooks, then the function on the loop, a thread or a process."""
 
-from __future__ import annotations
-
 import functools
 from asyncio import CancelledError
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.context import CURRENT
 from taskmill._core.errors import HookFailed, JobCrashed, Snooze
 from taskmill._core.job import Job
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
+lazy from taskmill._core.engine import Engine
 
 _enter = CURRENT.set
 

@@ -1,18 +1,14 @@
 """What a kind of queue provides, for `Submitter` to build the public calls on."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.future import TaskFuture
 from taskmill._core.options import Overrides
-
-if TYPE_CHECKING:
-    from taskmill._core.bridge import Bridge
+lazy from taskmill._core.bridge import Bridge
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any] | None

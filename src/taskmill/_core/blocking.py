@@ -1,7 +1,5 @@
 """`queue.blocking()`: the submit calls for synchronous code."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import inspect
@@ -9,7 +7,7 @@ import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
-from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, Self, Unpack, overload
 
 from taskmill._core.backend import Args, Kwargs
 from taskmill._core.blocking_future import BlockingFuture
@@ -19,10 +17,7 @@ from taskmill._core.future import TaskFuture
 from taskmill._core.mapping import bar_label, known_total
 from taskmill._core.options import SubmitOptions
 from taskmill._core.submitter import Submitter, close_unstarted
-
-P = ParamSpec("P")
-T = TypeVar("T")
-Item = TypeVar("Item")
+lazy from taskmill._core.progress_bar import with_bar_sync
 
 
 class BlockingQueue:
@@ -37,9 +32,11 @@ class BlockingQueue:
         self._backend = queue._backend
 
     @overload
-    def submit(self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> BlockingFuture[T]: ...
+    def submit[**P, T](
+        self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> BlockingFuture[T]: ...
     @overload
-    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> BlockingFuture[T]: ...
+    def submit[**P, T](self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> BlockingFuture[T]: ...
     @overload
     def submit(self, fn: str, /, *args: Any, **kwargs: Any) -> BlockingFuture[Any]: ...
     def submit(self, fn: Any, /, *args: Any, **kwargs: Any) -> BlockingFuture[Any]:
@@ -51,9 +48,11 @@ class BlockingQueue:
             raise
 
     @overload
-    def submit_many(self, fn: Callable[[Item], Awaitable[T]], iterable: Iterable[Item]) -> list[BlockingFuture[T]]: ...
+    def submit_many[Item, T](
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Iterable[Item]
+    ) -> list[BlockingFuture[T]]: ...
     @overload
-    def submit_many(self, fn: Callable[[Item], T], iterable: Iterable[Item]) -> list[BlockingFuture[T]]: ...
+    def submit_many[Item, T](self, fn: Callable[[Item], T], iterable: Iterable[Item]) -> list[BlockingFuture[T]]: ...
     @overload
     def submit_many(self, fn: str, iterable: Iterable[Any]) -> list[BlockingFuture[Any]]: ...
     def submit_many(self, fn: Any, iterable: Iterable[Any]) -> list[BlockingFuture[Any]]:
@@ -67,25 +66,25 @@ class BlockingQueue:
 
     # fmt: off
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], Awaitable[T]], iterable: Iterable[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
-    ) -> Generator[T, None, None]: ...
+    ) -> Generator[T]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], T], iterable: Iterable[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
-    ) -> Generator[T, None, None]: ...
+    ) -> Generator[T]: ...
     @overload
-    def map(
+    def map[Item](
         self, fn: Callable[[Item], Any] | str, iterable: Iterable[Item], *, ordered: bool = ...,
         return_exceptions: bool = ..., with_input: bool = ...,
         progress: bool | str = ..., total: int | None = ...,
-    ) -> Generator[Any, None, None]: ...
+    ) -> Generator[Any]: ...
     # fmt: on
-    def map(
+    def map[Item](
         self,
         fn: Callable[[Item], Any] | str,
         iterable: Iterable[Item],
@@ -95,7 +94,7 @@ class BlockingQueue:
         with_input: bool = False,
         progress: bool | str = False,
         total: int | None = None,
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any]:
         """Iterate over `fn(item)` for each item. Items are read on the calling thread, a bounded way ahead."""
         self._backend.bridge()
         self._backend.check(self._queue._overrides, fn)
@@ -103,8 +102,6 @@ class BlockingQueue:
         results = _unpack(self._finished_jobs(fn, iter(iterable), ordered), return_exceptions, with_input)
         if not progress:
             return results
-        from taskmill._core.progress_bar import with_bar_sync
-
         return with_bar_sync(results, bar_label(progress, fn), total)
 
     def options(self, **options: Unpack[SubmitOptions]) -> BlockingQueue:
@@ -163,7 +160,7 @@ class BlockingQueue:
 
     def _finished_jobs(
         self, fn: Any, items: Iterable[Any], ordered: bool
-    ) -> Generator[tuple[Any, BlockingFuture[Any]], None, None]:
+    ) -> Generator[tuple[Any, BlockingFuture[Any]]]:
         backend = self._backend
         size = backend.read_ahead(self._queue._overrides, fn)
         unread: dict[BlockingFuture[Any], Any] = {}
@@ -208,8 +205,8 @@ def _same(handle: TaskFuture[Any]) -> TaskFuture[Any]:
 
 
 def _unpack(
-    jobs: Generator[tuple[Any, BlockingFuture[Any]], None, None], return_exceptions: bool, with_input: bool
-) -> Generator[Any, None, None]:
+    jobs: Generator[tuple[Any, BlockingFuture[Any]]], return_exceptions: bool, with_input: bool
+) -> Generator[Any]:
     with contextlib.closing(jobs):
         for item, future in jobs:
             try:

@@ -1,14 +1,12 @@
 """The handle that synchronous code gets for a job."""
 
-from __future__ import annotations
-
 import concurrent.futures
 import contextlib
 import math
 import weakref
 from collections.abc import Callable
 from contextvars import Context
-from typing import Any, TypeVar
+from typing import Any
 
 from taskmill._core.backend import MakeHandle
 from taskmill._core.bridge import Bridge
@@ -18,10 +16,8 @@ from taskmill._core.errors import QueueClosed
 from taskmill._core.future import TaskFuture, is_wait
 from taskmill._core.info import JobInfo, Status
 
-T = TypeVar("T")
 
-
-class BlockingFuture(concurrent.futures.Future[T]):
+class BlockingFuture[T](concurrent.futures.Future[T]):
     """A `concurrent.futures.Future` that also has `id`, `status`, `info()` and `abort()`."""
 
     _source: TaskFuture[T] | None = None
@@ -78,7 +74,7 @@ class BlockingFuture(concurrent.futures.Future[T]):
         self._link()
         if is_wait(fn):  # `asyncio.wrap_future`
             self._begin_wait()
-            # The wrapper takes the error over, and on Python 3.15 does so without calling `exception`.
+            # The wrapper takes the error over without calling `exception`.
             super().add_done_callback(lambda done: done.cancelled() or done.exception())
         super().add_done_callback(fn)
 

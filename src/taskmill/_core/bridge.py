@@ -1,7 +1,5 @@
 """Reaching an event loop from other threads, and the background loop for programs that have none."""
 
-from __future__ import annotations
-
 import asyncio
 import atexit
 import concurrent.futures
@@ -11,15 +9,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextvars import Context, copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 from taskmill._core.errors import QueueClosed
-
-if TYPE_CHECKING:
-    from taskmill._core.backend import Backend
-
-T = TypeVar("T")
+lazy from taskmill._core.backend import Backend
 
 _CALLS_PER_TURN = 500
 
@@ -62,7 +56,7 @@ class Bridge:
             self._loop_was_told = True
             self.loop.call_soon(self.drain, _CALLS_PER_TURN, context=Context())
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         """Call a plain function on the loop, after everything posted so far, and return its result."""
         if self.is_here() or self.loop.is_closed():
             self.drain()
@@ -71,7 +65,7 @@ class Bridge:
         self.post(_answer_with, answer, function)
         return self._wait(answer)
 
-    def run(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    def run[T](self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Await `start()` on the loop, and return its result. Ctrl-C cancels it."""
         self.refuse_own_loop()
         answer: concurrent.futures.Future[T] = concurrent.futures.Future()
@@ -91,7 +85,7 @@ class Bridge:
             self.post(lambda: started[0].cancel())
             raise
 
-    def _wait(self, answer: concurrent.futures.Future[T]) -> T:
+    def _wait[T](self, answer: concurrent.futures.Future[T]) -> T:
         while True:
             try:
                 answer.exception(timeout=1)
@@ -105,7 +99,7 @@ class Bridge:
             raise QueueClosed("the event loop that this queue belongs to has closed")
 
 
-def _answer_with(answer: concurrent.futures.Future[T], function: Callable[[], T]) -> None:
+def _answer_with[T](answer: concurrent.futures.Future[T], function: Callable[[], T]) -> None:
     try:
         answer.set_result(function())
     except asyncio.CancelledError:

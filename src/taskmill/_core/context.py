@@ -1,19 +1,13 @@
 """What a job can learn and do from the inside."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from taskmill._core.info import Progress
-
-if TYPE_CHECKING:
-    from taskmill._core.future import TaskFuture
-    from taskmill._core.submitter import Submitter
-
-T = TypeVar("T")
+lazy from taskmill._core.future import TaskFuture
+lazy from taskmill._core.submitter import Submitter
 
 _LONGEST_MESSAGE = 1000
 
@@ -51,7 +45,7 @@ class JobContext:
                 raise ValueError(f"{name} must be finite, got {number!r}")
         self._publish(Progress(done, total, None if message is None else str(message)[:_LONGEST_MESSAGE]))
 
-    def resource(self, kind: type[T]) -> T:
+    def resource[T](self, kind: type[T]) -> T:
         """The object of this type that the worker's `lifespan` yielded."""
         raise self._needs_worker("resource()")
 

@@ -4,8 +4,6 @@ There are no consumer coroutines. Submitting or finishing a job asks for one `_p
 which starts as many jobs as there are free slots.
 """
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import sys
@@ -13,7 +11,7 @@ from asyncio import CancelledError, Task
 from collections.abc import Awaitable, Callable, Hashable, Iterator
 from contextvars import Context
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.attempt import run_attempt
 from taskmill._core.backlog import Backlog, Order
@@ -27,11 +25,9 @@ from taskmill._core.rate import RateLimit
 from taskmill._core.tally import Tally
 from taskmill._core.threads import Threads
 from taskmill._core.timers import Deadlines, Delays
-
-if TYPE_CHECKING:
-    from taskmill._core.keys import KeyedJob
-    from taskmill._core.processes import Processes
-    from taskmill._core.submitter import Submitter
+lazy from taskmill._core.keys import KeyedJob
+lazy from taskmill._core.processes import Processes
+lazy from taskmill._core.submitter import Submitter
 
 TURN_SECONDS = 0.002
 """How long the queue keeps the loop before it lets others have a turn."""
@@ -41,7 +37,6 @@ TURN_SECONDS = 0.002
 _WAVE = 48
 _QUICK_TURN_SECONDS = 0.0005
 
-_CAN_START_EAGERLY = sys.version_info >= (3, 12)
 _TASK_NAME = "taskmill-job"
 
 
@@ -102,8 +97,6 @@ class Engine:
     @property
     def processes(self) -> Processes:
         if not self._processes:
-            from taskmill._core.processes import Processes
-
             self._processes.append(Processes(self.name))
         return self._processes[0]  # if two threads raced, both use the first
 
@@ -255,17 +248,17 @@ class Engine:
             self.timeouts.watch(self.loop, now + plan.timeout)
         if plan.thread_only:
             self.threads.start(job, job._context.copy())
-        elif _CAN_START_EAGERLY and in_pump and not self.subscribers:
+        elif in_pump and not self.subscribers:
             if not job._plain:
                 self.announce_start(job)
             # The first step runs now, so a job that never waits is over without a loop turn.
             coroutine = run_attempt(self, job)
-            task = Task(coroutine, loop=self.loop, name=_TASK_NAME, context=job._context.copy(), eager_start=True)  # type: ignore[call-arg, unused-ignore]
+            task = Task(coroutine, loop=self.loop, name=_TASK_NAME, context=job._context.copy(), eager_start=True)
             if job._phase == RUNNING:
                 job._task = task
                 if job._stop is not None:  # it stopped itself, before there was a task to cancel
                     task.cancel()
-            del job, task  # on 3.12 the traceback of an error in the first step holds this frame
+            del job, task  # the traceback of an error in the first step may hold this frame
             return
         else:
             # Made directly, so that the application's task factory cannot run it inside this call.

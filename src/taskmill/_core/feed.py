@@ -1,21 +1,17 @@
 """`feed`: poll for pending items, and run each one that is not in flight."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import inspect
 import logging
 from collections.abc import AsyncIterable, Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.errors import QueueClosed
 from taskmill._core.future import TaskFuture
 from taskmill._core.options import Overrides, check_callable, check_plain_function
-
-if TYPE_CHECKING:
-    from taskmill._core.backend import Backend
+lazy from taskmill._core.backend import Backend
 
 log = logging.getLogger("taskmill")
 

@@ -4,13 +4,11 @@ import asyncio
 import functools
 from collections.abc import Callable
 from contextvars import Context
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self
 
 from taskmill._core.context import CURRENT, HasContext
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.info import JobInfo, Status
-
-T = TypeVar("T")
 
 # A handle refuses these from outside, so the queues call the base class.
 set_result: Callable[[asyncio.Future[Any], Any], None] = asyncio.Future.set_result
@@ -20,7 +18,7 @@ mark_retrieved: Callable[[asyncio.Future[Any]], object] = asyncio.Future.excepti
 _add_done_callback = asyncio.Future.add_done_callback
 
 
-class TaskFuture(asyncio.Future[T]):
+class TaskFuture[T](asyncio.Future[T]):
     """A job's result, to come. It is a real `asyncio.Future`."""
 
     _waiters: list[Any] | None = None

@@ -1,7 +1,5 @@
 """At most so many jobs of a group at once, in the order submitted."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 
 from taskmill._core.job import Job

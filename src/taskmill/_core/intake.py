@@ -1,13 +1,12 @@
 """The in-memory backend: turns submissions into jobs."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import os
 from contextvars import copy_context
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Final, Literal, get_args
+from typing import Any, Final, Literal, get_args
+lazy from collections.abc import Callable
 
 from taskmill._core.backend import Args, Backend, Kwargs, MakeHandle
 from taskmill._core.closing import Lifetime
@@ -20,11 +19,7 @@ from taskmill._core.options import Options, Overrides
 from taskmill._core.placement import place
 from taskmill._core.plans import Plan, Planner
 from taskmill._core.room import Room
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from taskmill._core.bridge import Bridge
+lazy from taskmill._core.bridge import Bridge, adopt, bridge_to, keep_inherited, process_lock
 
 WhenFull = Literal["wait", "reject", "caller_runs"]
 WHEN_FULL: tuple[WhenFull, ...] = get_args(WhenFull)
@@ -205,8 +200,6 @@ class Intake(Backend):
         """A forked child has none of the parent's threads or loop, so it gets an empty queue of its own."""
         if not self._is_inherited():
             return False
-        from taskmill._core.bridge import keep_inherited, process_lock
-
         with process_lock():
             if self._is_inherited():  # unless another thread was first
                 old, new = self.engine, self._new_engine()
@@ -223,8 +216,6 @@ class Intake(Backend):
     def bridge(self) -> Bridge:
         self.restart_if_forked()
         if self._bridge is None:
-            from taskmill._core.bridge import adopt, bridge_to
-
             if not self.lifetime.is_bound:
                 adopt(self)
             self._bridge = bridge_to(self.engine.loop)

@@ -1,25 +1,21 @@
 """One in-memory job. It is its own handle, so a plain job costs one object."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import threading
 import time
 from contextvars import Context
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from taskmill._core.context import HasContext, JobContext
 from taskmill._core.future import TaskFuture, mark_retrieved, set_cancelled, set_exception, set_result
 from taskmill._core.info import JobInfo, Progress, Status
 from taskmill._core.task import task_name
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
-    from taskmill._core.groups import Group
-    from taskmill._core.plans import Plan
-    from taskmill._core.submitter import Submitter
+lazy from taskmill._core.engine import Engine
+lazy from taskmill._core.groups import Group
+lazy from taskmill._core.plans import Plan
+lazy from taskmill._core.submitter import Submitter
 
 # Where the engine has a job. Its status can be final earlier, while a stopped attempt unwinds.
 HELD: Final = 0

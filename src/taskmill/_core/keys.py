@@ -1,7 +1,5 @@
 """One unfinished job per key, shared by everyone who submits it."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Hashable
 from types import CoroutineType, FunctionType, MethodType
 from typing import Any

@@ -8,10 +8,8 @@ job starts:
 - for a job that nobody waits for, so are running jobs less borrowers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.backlog import Backlog
 from taskmill._core.errors import JobDeadlock
@@ -20,10 +18,8 @@ from taskmill._core.groups import Group
 from taskmill._core.info import Status
 from taskmill._core.job import HELD, READY, RUNNING, Job
 from taskmill._core.standoffs import Standoffs, awaited_by, is_waiting
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
-    from taskmill._core.keys import SharedHandle
+lazy from taskmill._core.engine import Engine
+lazy from taskmill._core.keys import SharedHandle
 
 _DEEPEST_SEARCH = 100
 

@@ -1,26 +1,21 @@
 """`map`: one job per item, a bounded way ahead of whoever reads the results."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Iterable, Sized
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from taskmill._core.future import TaskFuture
 from taskmill._core.options import Overrides, check_count
 from taskmill._core.task import task_name
-
-if TYPE_CHECKING:
-    from taskmill._core.backend import Backend
-
-T_co = TypeVar("T_co", covariant=True)
+lazy from taskmill._core.backend import Backend
+lazy from taskmill._core.progress_bar import with_bar
 
 _RESULTS_PER_TURN = 256
 
 
-class MapResults(Generic[T_co]):
+class MapResults[T]:
     """The results of `queue.map(...)`: an async iterator, and an async context manager that cleans up."""
 
     def __init__(
@@ -39,16 +34,14 @@ class MapResults(Generic[T_co]):
         total = known_total(items, total)
         source = items if isinstance(items, AsyncIterable) else iter(items)
         window = _Window(backend, overrides, fn, source, ordered)
-        self._results: AsyncGenerator[Any, None] = window.results(return_exceptions, with_input)
+        self._results: AsyncGenerator[Any] = window.results(return_exceptions, with_input)
         if progress:
-            from taskmill._core.progress_bar import with_bar
-
             self._results = with_bar(self._results, bar_label(progress, fn), total)
 
-    def __aiter__(self) -> AsyncIterator[T_co]:
+    def __aiter__(self) -> AsyncIterator[T]:
         return self._results
 
-    def __anext__(self) -> Awaitable[T_co]:
+    def __anext__(self) -> Awaitable[T]:
         return anext(self._results)
 
     async def aclose(self) -> None:
@@ -98,7 +91,7 @@ class _Window:
         self._source_error: BaseException | None = None
         self._exhausted = False
 
-    async def results(self, return_exceptions: bool, with_input: bool) -> AsyncGenerator[Any, None]:
+    async def results(self, return_exceptions: bool, with_input: bool) -> AsyncGenerator[Any]:
         next_up, unread, room = self._next_up, self._unread, self._room
         reader = asyncio.create_task(self._read(), name="taskmill-map")
         without_pause = 0

@@ -4,11 +4,11 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
+lazy from difflib import get_close_matches
 
 from taskmill._core.durations import Duration, to_seconds
 
-Choice = TypeVar("Choice", bound=str)
 Options = dict[str, Any]
 Label = str | Callable[..., object]
 
@@ -56,7 +56,7 @@ def check_count(name: str, value: object, least: int = 1, most: float = _LARGEST
     return value
 
 
-def check_choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
+def check_choice[Choice: str](name: str, value: object, choices: Collection[Choice]) -> Choice:
     clean = value.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(value, str) else value
     for choice in choices:
         if choice == clean:
@@ -95,8 +95,6 @@ def check_rate(rate: object) -> tuple[int, float]:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """The end of an error message: a suggestion, or nothing."""
-    from difflib import get_close_matches
-
     names = list(known)
     plural = word.removesuffix("y") + "ies"  # by its letters alone, "retry" is closer to "retry_on"
     matches = [plural] if plural in names else get_close_matches(word, names, n=1)
@@ -148,7 +146,7 @@ def _check_at(name: str, value: object) -> datetime:
     if isinstance(value, (int, float)) and not isinstance(value, bool):
         try:
             return datetime.fromtimestamp(value, UTC)
-        except (ValueError, OverflowError, OSError):
+        except ValueError, OverflowError, OSError:
             raise ValueError(f"{name} must be a datetime or Unix time in seconds, got {value!r}") from None
     if not isinstance(value, datetime):
         raise TypeError(f"{name} must be a datetime or Unix time in seconds, got {value!r}")
@@ -236,7 +234,7 @@ class Overrides:
 
     __slots__ = ("cache", "placement", "run")
 
-    def __init__(self, given: Mapping[str, Any], earlier: "Overrides | None") -> None:
+    def __init__(self, given: Mapping[str, Any], earlier: Overrides | None) -> None:
         options = check_options(given)
         if earlier is not None:
             options = {**earlier.run, **earlier.placement, **options}

@@ -1,22 +1,18 @@
 """How jobs end: the one place that stops an attempt, records why, and decides what follows."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections import deque
 from contextvars import Context
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.attempt import as_failure
 from taskmill._core.errors import JobTimeout
 from taskmill._core.info import Status
 from taskmill._core.job import COMPLETED, HELD, OVER, READY, RUNNING, Job
 from taskmill._core.retries import next_step
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
+lazy from taskmill._core.engine import Engine
 
 log = logging.getLogger("taskmill")
 

@@ -1,20 +1,16 @@
 """Options resolved once per task, so that submitting a job looks nothing up."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Hashable
 from types import CoroutineType, FunctionType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from taskmill._core.options import RUN_OPTIONS, Options
 from taskmill._core.retries import RetryPolicy
 from taskmill._core.task import TaskSpec, innermost, spec_of, task_name
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
+lazy from taskmill._core.engine import Engine
 
 Kind = Literal["async", "blocking", "coroutine"]
 

@@ -4,8 +4,6 @@ A process job is a thread job whose thread talks to a process. So pickling stays
 the job is killing the process, which ends the thread's wait.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import multiprocessing
@@ -87,7 +85,7 @@ class Processes:
             while (message := pickle.loads(child.pipe.recv_bytes()))[0] == "progress":
                 inside._publish(message[1])
             reply = message
-        except (EOFError, OSError):
+        except EOFError, OSError:
             pass
         finally:
             never_started = job in self.starting

@@ -33,7 +33,7 @@ def _new_bar(label: str, total: int | None) -> _Bar:
     return bar
 
 
-async def with_bar(results: AsyncGenerator[Any, None], label: str, total: int | None) -> AsyncGenerator[Any, None]:
+async def with_bar(results: AsyncGenerator[Any], label: str, total: int | None) -> AsyncGenerator[Any]:
     with _new_bar(label, total) as bar:
         async with contextlib.aclosing(results):
             async for result in results:
@@ -41,7 +41,7 @@ async def with_bar(results: AsyncGenerator[Any, None], label: str, total: int | 
                 yield result
 
 
-def with_bar_sync(results: Generator[Any, None, None], label: str, total: int | None) -> Generator[Any, None, None]:
+def with_bar_sync(results: Generator[Any], label: str, total: int | None) -> Generator[Any]:
     with _new_bar(label, total) as bar, contextlib.closing(results):
         for result in results:
             bar.count += 1

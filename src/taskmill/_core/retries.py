@@ -22,7 +22,7 @@ class RetryPolicy(NamedTuple):
     retry_on: tuple[type[BaseException], ...] | Callable[[BaseException], object] | None
 
     @classmethod
-    def from_options(cls, options: Options) -> "RetryPolicy":
+    def from_options(cls, options: Options) -> RetryPolicy:
         return cls(options.get("retries", 0), options.get("backoff"), options.get("retry_on"))
 
 

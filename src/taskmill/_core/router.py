@@ -1,12 +1,10 @@
 """`Router`: the submit calls over several named pools."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Mapping
 from time import monotonic
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.backend import Args, Backend, Kwargs, MakeHandle
 from taskmill._core.events import Event
@@ -17,9 +15,7 @@ from taskmill._core.job import READY, Job
 from taskmill._core.options import Overrides, check_callable, check_name, did_you_mean
 from taskmill._core.queue import Closable, TaskQueue
 from taskmill._core.task import spec_of, task_name
-
-if TYPE_CHECKING:
-    from taskmill._core.bridge import Bridge
+lazy from taskmill._core.bridge import Bridge, adopt
 
 
 class Router(Closable):
@@ -168,8 +164,6 @@ class _Routes(Backend):
             self._link_pools()
         bound = [intake for intake in self._intakes if intake.lifetime.is_bound]
         if not bound:
-            from taskmill._core.bridge import adopt
-
             adopt(self)
         return (bound or self._intakes)[0].bridge()
 

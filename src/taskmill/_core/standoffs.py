@@ -5,20 +5,16 @@ if its own queue is full of such jobs, and all that they wait for leads back to 
 then do they lend their slots, and the queue lets in the jobs that wait for room.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.future import TaskFuture
 from taskmill._core.job import HELD, OVER, RUNNING, Job
 from taskmill._core.timers import Alarm
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
-    from taskmill._core.room import Room
+lazy from taskmill._core.engine import Engine
+lazy from taskmill._core.room import Room
 
 _RECHECK_SECONDS = 0.1
 """A standoff can also begin with something that only a third queue sees."""

@@ -1,26 +1,19 @@
 """The submit calls, written once for every kind of queue."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Hashable, Iterable
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar, Unpack, overload, runtime_checkable
+from typing import Any, Literal, Protocol, Unpack, overload, runtime_checkable
 
 from taskmill._core.durations import Duration
 from taskmill._core.feed import feed
 from taskmill._core.future import TaskFuture
 from taskmill._core.mapping import MapResults
 from taskmill._core.options import Overrides, SubmitOptions
+lazy from taskmill._core.backend import Backend
+lazy from taskmill._core.blocking import BlockingQueue
 
-if TYPE_CHECKING:
-    from taskmill._core.backend import Backend
-    from taskmill._core.blocking import BlockingQueue
-
-P = ParamSpec("P")
-T = TypeVar("T")
-Item = TypeVar("Item")
-Items = Iterable[Item] | AsyncIterable[Item]
+type Items[Item] = Iterable[Item] | AsyncIterable[Item]
 
 _NUMBERS = frozenset({int, float})
 
@@ -33,11 +26,13 @@ class Submitter(Protocol):
     _overrides: Overrides | None
 
     @overload
-    async def submit(self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]: ...
+    async def submit[**P, T](
+        self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> TaskFuture[T]: ...
     @overload
-    async def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]: ...
+    async def submit[**P, T](self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]: ...
     @overload
-    async def submit(self, fn: Coroutine[Any, Any, T], /) -> TaskFuture[T]: ...
+    async def submit[T](self, fn: Coroutine[Any, Any, T], /) -> TaskFuture[T]: ...
     @overload
     async def submit(self, fn: str, /, *args: Any, **kwargs: Any) -> TaskFuture[Any]: ...
     async def submit(self, fn: Any, /, *args: Any, **kwargs: Any) -> TaskFuture[Any]:
@@ -52,11 +47,13 @@ class Submitter(Protocol):
             raise
 
     @overload
-    def submit_nowait(self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]: ...
+    def submit_nowait[**P, T](
+        self, fn: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> TaskFuture[T]: ...
     @overload
-    def submit_nowait(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]: ...
+    def submit_nowait[**P, T](self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]: ...
     @overload
-    def submit_nowait(self, fn: Coroutine[Any, Any, T], /) -> TaskFuture[T]: ...
+    def submit_nowait[T](self, fn: Coroutine[Any, Any, T], /) -> TaskFuture[T]: ...
     def submit_nowait(self, fn: Any, /, *args: Any, **kwargs: Any) -> TaskFuture[Any]:
         """`submit` for plain code on the loop. Raises `QueueFull` instead of waiting. In memory only."""
         try:
@@ -66,9 +63,11 @@ class Submitter(Protocol):
             raise
 
     @overload
-    async def submit_many(self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item]) -> list[TaskFuture[T]]: ...
+    async def submit_many[Item, T](
+        self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item]
+    ) -> list[TaskFuture[T]]: ...
     @overload
-    async def submit_many(self, fn: Callable[[Item], T], iterable: Items[Item]) -> list[TaskFuture[T]]: ...
+    async def submit_many[Item, T](self, fn: Callable[[Item], T], iterable: Items[Item]) -> list[TaskFuture[T]]: ...
     @overload
     async def submit_many(self, fn: str, iterable: Items[Any]) -> list[TaskFuture[Any]]: ...
     async def submit_many(self, fn: Any, iterable: Items[Any]) -> list[TaskFuture[Any]]:
@@ -80,49 +79,49 @@ class Submitter(Protocol):
 
     # fmt: off
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T]]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T | BaseException]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], Awaitable[T]], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T | BaseException]]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: Literal[False] = ..., with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[tuple[Item, T]]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[False] = ...,
         progress: bool | str = ..., total: int | None = ...,
     ) -> MapResults[T | BaseException]: ...
     @overload
-    def map(
+    def map[Item, T](
         self, fn: Callable[[Item], T], iterable: Items[Item], *, ordered: bool = ...,
         return_exceptions: bool, with_input: Literal[True],
         progress: bool | str = ..., total: int | None = ...,
@@ -154,7 +153,7 @@ class Submitter(Protocol):
             self._backend, self._overrides, fn, iterable, ordered, return_exceptions, with_input, progress, total
         )
 
-    async def feed(
+    async def feed[Item](
         self,
         source: Callable[[], Awaitable[Iterable[Item]] | Items[Item]],
         fn: Callable[[Item], object],
@@ -176,8 +175,6 @@ class Submitter(Protocol):
 
     def blocking(self) -> BlockingQueue:
         """The same calls for synchronous code."""
-        from taskmill._core.blocking import BlockingQueue
-
         if asyncio._get_running_loop() is not None:
             self._backend.claim_running_loop()
         return BlockingQueue(self)

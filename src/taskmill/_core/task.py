@@ -5,13 +5,11 @@ import os
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, TypeVar, Unpack, cast, overload
+from typing import Any, Unpack, cast, overload
 
 from taskmill._core.durations import Duration
 from taskmill._core.options import JobOptions, Options, check_callable, check_defaults, check_flag, check_name
 from taskmill._core.timetable import Timetable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _MARK = "__taskmill__"
 
@@ -29,9 +27,9 @@ class TaskSpec:
 
 
 @overload
-def task(fn: F, /) -> F: ...
+def task[F: Callable[..., Any]](fn: F, /) -> F: ...
 @overload
-def task(
+def task[F: Callable[..., Any]](
     *,
     name: str | None = None,
     cron: str | None = None,
@@ -40,7 +38,7 @@ def task(
     overlap: bool = False,
     **options: Unpack[JobOptions],
 ) -> Callable[[F], F]: ...
-def task(
+def task[F: Callable[..., Any]](
     fn: F | None = None,
     /,
     *,

@@ -5,8 +5,6 @@ line, and a thread that finishes a job takes the next one in the same slot. Befo
 about those jobs it calls `recall`, after which its own picture is complete again.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import functools
@@ -18,13 +16,11 @@ from contextvars import Context, copy_context
 from queue import Empty, SimpleQueue
 from time import monotonic
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.attempt import call_blocking
 from taskmill._core.job import READY, RUNNING, STAGED, Job
-
-if TYPE_CHECKING:
-    from taskmill._core.engine import Engine
+lazy from taskmill._core.engine import Engine
 
 IDLE_SECONDS = 10.0
 _MOST_STAGED = 512

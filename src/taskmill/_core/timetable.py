@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+lazy from zoneinfo import ZoneInfo
+
+lazy from cronsim import CronSim, CronSimError
 
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.options import did_you_mean
@@ -28,7 +31,7 @@ class Timetable:
     every: float | None
 
     @classmethod
-    def checked(cls, cron: str | None, timezone: str | None, every: Duration | None) -> "Timetable":
+    def checked(cls, cron: str | None, timezone: str | None, every: Duration | None) -> Timetable:
         if (cron is None) == (every is None):
             raise ValueError("a schedule needs either cron or every, not both")
         if cron is None:
@@ -50,8 +53,6 @@ class Timetable:
         if self.every is not None:
             # The nudge keeps a tick that rounding put just below its multiple from coming twice.
             return (math.floor((instant + 1e-5) / self.every) + 1) * self.every
-        from cronsim import CronSim, CronSimError
-
         try:
             for tick in CronSim(self.cron or "", datetime.fromtimestamp(instant, _zone(self.timezone))):
                 # In the hour that daylight saving repeats, the library can answer with a past time.
@@ -74,8 +75,6 @@ class Timetable:
 
 
 def _zone(name: str) -> tzinfo:
-    from zoneinfo import ZoneInfo
-
     return UTC if name == "UTC" else ZoneInfo(name)
 
 
@@ -83,7 +82,7 @@ def _zone_name(given: object) -> str:
     name = str(given).strip()
     try:
         _zone(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         from zoneinfo import available_timezones
 
         known = {zone.lower(): zone for zone in available_timezones()}

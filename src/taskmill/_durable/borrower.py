@@ -1,11 +1,8 @@
 """Fills the slots that waiting parents have lent, with the jobs that those parents need and no others."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from taskmill._core.errors import JobDeadlock
 from taskmill._core.job import READY, RUNNING
@@ -14,9 +11,7 @@ from taskmill._durable.handle import StoredFuture
 from taskmill._durable.stored_job import StoredJob
 from taskmill._stores.procedures import lending
 from taskmill._stores.procedures.lending import Needs
-
-if TYPE_CHECKING:
-    from taskmill._durable.feeder import Feeder
+lazy from taskmill._durable.feeder import Feeder
 
 _HANDLES_PER_SEARCH = 200
 _FIRST_PAUSE = 0.005

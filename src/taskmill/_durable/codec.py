@@ -1,9 +1,9 @@
 """A task's arguments and result to JSON and back. A payload is `[args, kwargs]`."""
 
 import inspect
-import sys
 import types
 import typing
+from annotationlib import Format
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -140,11 +140,7 @@ def codec_of(fn: Any) -> TaskCodec:
 
 
 def _signature(fn: Callable[..., Any]) -> inspect.Signature:
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        return inspect.signature(fn, annotation_format=Format.FORWARDREF)  # or an unknown name would raise
-    return inspect.signature(fn)
+    return inspect.signature(fn, annotation_format=Format.FORWARDREF)  # or an unknown name would raise
 
 
 def _value_codec(annotation: Any, scope: dict[str, Any]) -> ValueCodec:

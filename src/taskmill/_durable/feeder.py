@@ -1,7 +1,5 @@
 """Keeps one pool supplied with the jobs of one stored queue."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable
 from time import monotonic

@@ -1,12 +1,10 @@
 """The handle of a stored job."""
 
-from __future__ import annotations
-
 import time
 import weakref
 from collections.abc import Callable
 from contextvars import Context
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from taskmill._core.context import HasContext
 from taskmill._core.durations import Duration
@@ -19,9 +17,7 @@ from taskmill._stores.errors import JobFailed, JobNotFound
 from taskmill._stores.procedures import control, reading
 from taskmill._stores.procedures.reading import JobRow
 from taskmill._stores.procedures.submitting import NewJob
-
-if TYPE_CHECKING:
-    from taskmill._durable.session import Session
+lazy from taskmill._durable.session import Session
 
 
 class Origin:

@@ -170,7 +170,7 @@ def _details(id: str) -> Procedure[JobDetails]:
     (payload, submitted_by), errors, parents, children = background
     try:
         args, kwargs = from_json(payload)
-    except (ValueError, TypeError):  # a row that was damaged must still be seen
+    except ValueError, TypeError:  # a row that was damaged must still be seen
         args, kwargs = [payload], {}
     return JobDetails(
         info=job_info(row),

@@ -1,12 +1,10 @@
 """Turns claimed rows into jobs of a `TaskQueue`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._core.errors import JobCrashed
 from taskmill._core.options import check_options
@@ -17,9 +15,7 @@ from taskmill._durable.stored_job import StoredJob, TaskPlan, failure
 from taskmill._durable.values import from_json
 from taskmill._stores.procedures.claiming import Claimed
 from taskmill._stores.sql import Row
-
-if TYPE_CHECKING:
-    from taskmill._durable.feeder import Feeder
+lazy from taskmill._durable.feeder import Feeder
 
 _MOST_PLANS = 1000
 

@@ -78,7 +78,7 @@ class Producer(Backend):
         known = self._recipes if overrides is None else overrides.cache
         try:
             return known[fn]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             pass
         recipe = Recipe(fn, self._defaults, overrides)
         if len(known) < _MOST_RECIPES:

@@ -1,16 +1,12 @@
 """Runs suspects apart, so that of the jobs that several workers died holding, only the guilty one fails."""
 
-from __future__ import annotations
-
 import math
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from taskmill._stores.procedures.claiming import Claimed
 from taskmill._stores.procedures.finishing import FAIL_AFTER_CRASHES, SUSPECT_AFTER_CRASHES
-
-if TYPE_CHECKING:
-    from taskmill._durable.feeder import Feeder
+lazy from taskmill._durable.feeder import Feeder
 
 _HEAD_START_SECONDS = 1.0
 _LAST_CHANCE_SECONDS = 30.0

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import Any, Self, Unpack, overload
 
 from taskmill._core.durations import Duration, to_seconds
 from taskmill._core.future import TaskFuture
@@ -18,8 +18,6 @@ from taskmill._stores import schema
 from taskmill._stores.errors import JobConflict
 from taskmill._stores.procedures import control, reading
 from taskmill._stores.url import locate
-
-T = TypeVar("T")
 
 StoreUrl = str | os.PathLike[str] | None
 LARGEST_PAYLOAD = 100 << 20
@@ -89,9 +87,9 @@ class DurableQueue(Controls, Submitter):
         await self.close()
 
     @overload
-    async def get(self, id: str, task: Callable[..., Awaitable[T]]) -> TaskFuture[T]: ...
+    async def get[T](self, id: str, task: Callable[..., Awaitable[T]]) -> TaskFuture[T]: ...
     @overload
-    async def get(self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
+    async def get[T](self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
     @overload
     async def get(self, id: str, task: str | None = None) -> TaskFuture[Any]: ...
     async def get(self, id: str, task: Any = None) -> TaskFuture[Any]:
@@ -106,9 +104,9 @@ class DurableQueue(Controls, Submitter):
         return StoredFuture.of(session, row, codec)
 
     @overload
-    async def retry(self, id: str, task: Callable[..., Awaitable[T]]) -> TaskFuture[T]: ...
+    async def retry[T](self, id: str, task: Callable[..., Awaitable[T]]) -> TaskFuture[T]: ...
     @overload
-    async def retry(self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
+    async def retry[T](self, id: str, task: Callable[..., T]) -> TaskFuture[T]: ...
     @overload
     async def retry(self, id: str, task: str | None = None) -> TaskFuture[Any]: ...
     async def retry(self, id: str, task: Any = None) -> TaskFuture[Any]:

@@ -1,11 +1,9 @@
 """Writes verdicts to the store in batches, and keeps trying until they are written."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from taskmill._durable.site import Site
 from taskmill._durable.wakeup import Wakeup
@@ -16,7 +14,6 @@ from taskmill._stores.sql import Procedure, Row
 
 log = logging.getLogger("taskmill.worker")
 
-T = TypeVar("T")
 
 _PER_COMMIT = 2000
 _BYTES_PER_COMMIT = 16 << 20
@@ -70,7 +67,7 @@ class Recorder:
                 self._entries[:0] = batch  # for the next `run`; writing a verdict twice changes nothing
                 raise
 
-    async def write_before(self, procedure: Procedure[T]) -> T:
+    async def write_before[T](self, procedure: Procedure[T]) -> T:
         """Run a procedure, and first write the verdicts that wait, in its transaction, if all are simple."""
         if not self._entries or not all(entry[2] for entry in self._entries):
             return await self.store.write(procedure)
@@ -146,7 +143,7 @@ class Recorder:
         return [entry] if left else []
 
 
-def _record_then(batch: list[Entry], procedure: Procedure[T]) -> Procedure[tuple[Written, T]]:
+def _record_then[T](batch: list[Entry], procedure: Procedure[T]) -> Procedure[tuple[Written, T]]:
     return (yield from _record(batch, careful=False)), (yield from procedure)
 
 

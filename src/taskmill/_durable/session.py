@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from typing import TypeVar
 
 from taskmill._core.errors import QueueClosed
 from taskmill._durable.committer import Committer
@@ -13,8 +12,6 @@ from taskmill._stores.errors import StoreError
 from taskmill._stores.sql import Procedure
 from taskmill._stores.store import Topic, new_store, persist
 from taskmill._stores.url import Location
-
-T = TypeVar("T")
 
 _READ_PATIENCE = 3.0
 
@@ -40,11 +37,11 @@ class Session:
         if self.ending.is_set():
             raise QueueClosed("this DurableQueue is closed")
 
-    async def read(self, procedure: Callable[[], Procedure[T]]) -> T:
+    async def read[T](self, procedure: Callable[[], Procedure[T]]) -> T:
         await self.open()
         return await persist(lambda: self.store.read(procedure()), min(self._patience, _READ_PATIENCE))
 
-    async def write(self, procedure: Callable[[], Procedure[T]], *hints: Topic) -> T:
+    async def write[T](self, procedure: Callable[[], Procedure[T]], *hints: Topic) -> T:
         """The procedure must be safe to repeat."""
         await self.open()
         result = await persist(lambda: self.store.write(procedure()), self._patience)

@@ -1,14 +1,12 @@
 """What the parts of one running worker share."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import Context
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from taskmill._durable.codec import TaskCodec, codec_of
 from taskmill._durable.quarantine import Quarantine
@@ -17,10 +15,8 @@ from taskmill._durable.session import Session
 from taskmill._durable.values import to_json
 from taskmill._stores.errors import StoreError
 from taskmill._stores.sql import Row
-
-if TYPE_CHECKING:
-    from taskmill._durable.feeder import Feeder
-    from taskmill._durable.stored_job import StoredJob
+lazy from taskmill._durable.feeder import Feeder
+lazy from taskmill._durable.stored_job import StoredJob
 
 log = logging.getLogger("taskmill.worker")
 

@@ -1,12 +1,10 @@
 """A claimed job as a `TaskQueue` runs it, and the verdict that follows its attempt."""
 
-from __future__ import annotations
-
 import dataclasses
 import logging
 import traceback
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from taskmill._core.context import JobContext
 from taskmill._core.errors import JobCrashed
@@ -24,13 +22,11 @@ from taskmill._stores import connections
 from taskmill._stores.procedures import finishing, reading
 from taskmill._stores.procedures.claiming import Claimed
 from taskmill._stores.procedures.finishing import Verdict, error_json
-
-if TYPE_CHECKING:
-    from taskmill._durable.feeder import Feeder
+lazy from taskmill._core.bridge import bridge_to
+lazy from taskmill._durable.feeder import Feeder
 
 log = logging.getLogger("taskmill.worker")
 
-T = TypeVar("T")
 
 _LONGEST_MESSAGE = 2000
 _LONGEST_TRACEBACK = 20_000
@@ -160,7 +156,7 @@ class StoredContext(RunningJob):
         headers: Mapping[str, str] = from_json(self._job._claim.headers or "{}")
         return headers
 
-    def resource(self, kind: type[T]) -> T:
+    def resource[T](self, kind: type[T]) -> T:
         return find_resource(self._job._feeder.site.resources, kind)
 
     async def dependencies(self) -> list[TaskFuture[Any]]:
@@ -177,8 +173,6 @@ class StoredContext(RunningJob):
         return handles
 
     def dependency_results(self) -> list[Any]:
-        from taskmill._core.bridge import bridge_to
-
         return [handle.result() for handle in bridge_to(self._job._engine.loop).run(self.dependencies)]
 
     async def complete_in(self, connection: object, result: object = None) -> None:
@@ -202,7 +196,7 @@ class StoredContext(RunningJob):
             job._feeder.site.unsaved_progress[job] = None
 
 
-def find_resource(resources: object, kind: type[T]) -> T:
+def find_resource[T](resources: object, kind: type[T]) -> T:
     """`resources` is one object, or a tuple, list or dict of them."""
     if isinstance(resources, kind):
         return resources

@@ -1,7 +1,5 @@
 """Resolves awaited handles, many with each read."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools

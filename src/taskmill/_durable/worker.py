@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from contextvars import copy_context
-from types import MappingProxyType, ModuleType
+from types import LazyImportType, MappingProxyType, ModuleType
 from typing import Any, Self, TypeGuard
 
 import anyio
@@ -278,7 +278,7 @@ def _collect(given: Iterable[Callable[..., Any] | ModuleType]) -> dict[str, Call
         found: Any = [source]
         if isinstance(source, ModuleType):
             # Reading an attribute of some objects, such as a framework's lazy proxies, has side effects.
-            found = [fn for fn in vars(source).values() if type(fn).__name__ in _TASK_KINDS and own_spec(fn)]
+            found = [fn for fn in _members(source) if type(fn).__name__ in _TASK_KINDS and own_spec(fn)]
         for fn in found:
             spec = stored_spec(fn)
             check_runnable(fn, kind_of(fn), spec.options)
@@ -289,6 +289,14 @@ def _collect(given: Iterable[Callable[..., Any] | ModuleType]) -> dict[str, Call
     if not tasks:
         raise ValueError("the worker was given no task; decorate its functions with @task")
     return tasks
+
+
+def _members(module: ModuleType) -> Iterator[Any]:
+    for name, value in list(vars(module).items()):
+        try:
+            yield getattr(module, name) if type(value) is LazyImportType else value
+        except ImportError as error:  # it may be an optional dependency that no task needs
+            log.warning("cannot tell whether %s.%s is a task: %s", module.__name__, name, error)
 
 
 _TASK_KINDS = ("function", "partial")

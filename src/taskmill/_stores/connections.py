@@ -11,13 +11,11 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from taskmill._stores.errors import LeaseLost
 from taskmill._stores.sql import Procedure, Query, Row, Sql, Style, drive, drive_async
 from taskmill._stores.store import Store
-
-T = TypeVar("T")
 
 IDENTIFY = Sql(
     # It names no table of ours, because a missing one would abort the user's transaction. The last column marks that.

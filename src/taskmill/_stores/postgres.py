@@ -1,12 +1,10 @@
 """The PostgreSQL store, on asyncpg."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Callable, Collection
 from contextvars import Context
-from typing import Any, TypeVar
+from typing import Any
 
 import asyncpg
 
@@ -15,8 +13,6 @@ from taskmill._stores.errors import StoreError, StoreUnavailable
 from taskmill._stores.sql import Procedure, Query, Sql, drive_async, one
 from taskmill._stores.store import Store, Topic
 from taskmill._stores.url import Location
-
-T = TypeVar("T")
 
 _MOST_CONNECTIONS = 6
 _CHANNEL = "taskmill"
@@ -79,10 +75,10 @@ class PostgresStore(Store):
         self._sender: asyncio.Task[None] | None = None
         self._listener: asyncio.Task[None] | None = None
 
-    async def read(self, procedure: Procedure[T]) -> T:
+    async def read[T](self, procedure: Procedure[T]) -> T:
         return await self.write(procedure, atomic=False)
 
-    async def write(self, procedure: Procedure[T], *, atomic: bool = True) -> T:
+    async def write[T](self, procedure: Procedure[T], *, atomic: bool = True) -> T:
         async with self._capacity:
             connection = self._idle.pop() if self._idle else None
             if connection is None or connection.is_closed():

@@ -15,17 +15,16 @@ Parameters are `:name`. Where the databases differ, a statement uses one of thes
 
 import re
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
 from taskmill._stores.url import Dialect
 
-T = TypeVar("T")
 Row = Sequence[Any]
 Style = Literal["sqlite", "dollar", "percent"]
-Query = tuple["Sql", dict[str, Any]]
-Procedure = Generator[Query, Sequence[Row], T]
+type Query = tuple[Sql, dict[str, Any]]
+type Procedure[T] = Generator[Query, Sequence[Row], T]
 
 _MACRO = re.compile(r"\{(\w+) ?([^{}]*)\}")
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]\w*)")
@@ -74,7 +73,7 @@ def one(query: Query) -> Procedure[Sequence[Row]]:
     return (yield query)
 
 
-def drive(procedure: Procedure[T], execute: Callable[[Query], Sequence[Row]]) -> T:
+def drive[T](procedure: Procedure[T], execute: Callable[[Query], Sequence[Row]]) -> T:
     """Run a procedure on a synchronous connection."""
     try:
         query = next(procedure)
@@ -85,7 +84,7 @@ def drive(procedure: Procedure[T], execute: Callable[[Query], Sequence[Row]]) ->
         return result
 
 
-async def drive_async(procedure: Procedure[T], execute: Callable[[Query], Any]) -> T:
+async def drive_async[T](procedure: Procedure[T], execute: Callable[[Query], Any]) -> T:
     try:
         query = next(procedure)
         while True:

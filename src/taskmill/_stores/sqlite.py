@@ -1,7 +1,5 @@
 """The SQLite store. One thread writes, one reads and one watches for other processes' commits."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os
@@ -11,14 +9,12 @@ import time
 import weakref
 from collections.abc import Callable, Collection, Sequence
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from taskmill._stores.errors import StoreError, StoreUnavailable
 from taskmill._stores.sql import Procedure, Query, Row, Sql, drive, one
 from taskmill._stores.store import Store, Topic
 from taskmill._stores.url import Location
-
-T = TypeVar("T")
 
 OLDEST_VERSION = (3, 35, 0)
 _LOCK_SECONDS = 1.0
@@ -45,7 +41,7 @@ class _Connection:
         self.lock = threading.Lock()
         _connections.add(self)
 
-    def run(self, procedure: Procedure[T], write: bool, patience: float = _LOCK_SECONDS) -> T:
+    def run[T](self, procedure: Procedure[T], write: bool, patience: float = _LOCK_SECONDS) -> T:
         deadline = time.monotonic() + patience
         pause = 0.0002
         while True:
@@ -154,7 +150,7 @@ class _Lane:
         self.thread = threading.Thread(target=self._serve, name=f"taskmill-sqlite-{name}", daemon=True)
         self.thread.start()
 
-    def run(self, procedure: Procedure[T], write: bool, patience: float = _LOCK_SECONDS) -> asyncio.Future[T]:
+    def run[T](self, procedure: Procedure[T], write: bool, patience: float = _LOCK_SECONDS) -> asyncio.Future[T]:
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._inbox.put((answer, (procedure, write, patience)))
         return answer
@@ -201,10 +197,10 @@ class SqliteStore(Store):
         self._rests_at = 0.0
         self._closed = False
 
-    async def read(self, procedure: Procedure[T]) -> T:
+    async def read[T](self, procedure: Procedure[T]) -> T:
         return await self._lane("reader").run(procedure, False, 5 * _LOCK_SECONDS)
 
-    async def write(self, procedure: Procedure[T], *, atomic: bool = True) -> T:
+    async def write[T](self, procedure: Procedure[T], *, atomic: bool = True) -> T:
         return await self._lane("writer").run(procedure, True)
 
     async def ended_transactions(self, marks: Collection[int]) -> Collection[int]:

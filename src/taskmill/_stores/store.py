@@ -5,14 +5,13 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from time import monotonic
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from taskmill._stores import schema
 from taskmill._stores.errors import StoreError, StoreUnavailable
 from taskmill._stores.sql import Procedure
 from taskmill._stores.url import Location
-
-T = TypeVar("T")
+lazy from taskmill._stores.sqlite import SqliteStore
 
 Topic = Literal["work", "chores", "done"]
 """Jobs became ready; signals, delays or schedules changed; jobs finished."""
@@ -57,11 +56,11 @@ class Store(ABC):
             self.is_open = True
 
     @abstractmethod
-    async def read(self, procedure: Procedure[T]) -> T:
+    async def read[T](self, procedure: Procedure[T]) -> T:
         """Run a procedure that changes nothing. It never waits for a writer."""
 
     @abstractmethod
-    async def write(self, procedure: Procedure[T], *, atomic: bool = True) -> T:
+    async def write[T](self, procedure: Procedure[T], *, atomic: bool = True) -> T:
         """Run a procedure in one durable transaction. One that changes things only once need not be `atomic`."""
 
     @abstractmethod
@@ -104,8 +103,6 @@ class Store(ABC):
 def new_store(location: Location, *, timeout: float = 10.0) -> Store:
     """`timeout` bounds the wait for one answer from a server."""
     if location.dialect == "sqlite":
-        from taskmill._stores.sqlite import SqliteStore
-
         return SqliteStore(location)
     try:
         from taskmill._stores.postgres import PostgresStore
@@ -114,7 +111,7 @@ def new_store(location: Location, *, timeout: float = 10.0) -> Store:
     return PostgresStore(location, timeout)
 
 
-async def persist(attempt: Callable[[], Awaitable[T]], patience: float) -> T:
+async def persist[T](attempt: Callable[[], Awaitable[T]], patience: float) -> T:
     """Try until the store is available, for at most `patience` seconds. `attempt` must be safe to repeat."""
     deadline = monotonic() + patience
     pause = 0.005

@@ -1,6 +1,7 @@
 """Puts the commands together."""
 
 from typing import Annotated, Any
+lazy from importlib import metadata
 
 import typer
 
@@ -28,8 +29,6 @@ def _root(
 ) -> None:
     """Run, watch and control stored jobs."""
     if version:
-        from importlib import metadata
-
         print(f"taskmill {metadata.version('taskmill')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
@@ -62,5 +61,5 @@ def run(arguments: list[str]) -> int:
         return report(Problem(f"{error.format_message()} (see '{command} --help')", MISUSED))
     except OSError as error:  # such as a full disk under the output
         return report(Problem(str(error)))
-    except (typer.Abort, KeyboardInterrupt):
+    except typer.Abort, KeyboardInterrupt:
         return INTERRUPTED

@@ -39,7 +39,7 @@ def refusals() -> Iterator[None]:
         yield
     except (ValueError, TypeError) as error:
         raise Problem(str(error), MISUSED) from None
-    except (KeyError, IndexError):
+    except KeyError, IndexError:
         raise  # a bug, not a refusal
     except (taskmill.TaskmillError, LookupError) as error:
         raise Problem(str(error)) from None

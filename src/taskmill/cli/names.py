@@ -1,14 +1,10 @@
 """Notices a name that nothing uses yet, which is allowed but is more often a slip."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+lazy from difflib import get_close_matches
 
 from taskmill.cli.errors import Problem, note
-
-if TYPE_CHECKING:
-    from taskmill import DurableQueue
+lazy from taskmill import DurableQueue
 
 
 async def check_names(
@@ -44,8 +40,6 @@ async def refuse_misspelt_queue(store: DurableQueue, name: str, *, is_new: bool 
 
 
 def _suggestion(name: str, known: Collection[str]) -> str:
-    from difflib import get_close_matches
-
     spellings = {form.lower(): each for each in sorted(known) for form in (each.rpartition(".")[2], each)}
     close = get_close_matches(name.strip().lower(), spellings, n=1, cutoff=0.7)
     return f"; did you mean {spellings[close[0]]!r}?" if close else ""

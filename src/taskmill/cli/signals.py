@@ -3,6 +3,9 @@
 import contextlib
 import signal
 from collections.abc import Callable, Iterator
+lazy import asyncio
+
+lazy import anyio
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -19,10 +22,6 @@ def on_signals(handler: Callable[[], object], *numbers: signal.Signals) -> Itera
 @contextlib.contextmanager
 def until_terminated() -> Iterator[None]:
     """SIGTERM ends the block, with its cleanup. A container's first process would otherwise ignore that signal."""
-    import asyncio
-
-    import anyio
-
     loop = asyncio.get_running_loop()
     with anyio.CancelScope() as scope, on_signals(lambda: loop.call_soon_threadsafe(scope.cancel), signal.SIGTERM):
         yield

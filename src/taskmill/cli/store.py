@@ -1,19 +1,18 @@
 """Opens the store for a command."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import os
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from urllib.parse import unquote
+
+lazy import anyio
 
 import taskmill
 from taskmill.cli.errors import Problem, refusals
 from taskmill.cli.options import Store
-
-if TYPE_CHECKING:
-    from taskmill import DurableQueue
+lazy from taskmill import DurableQueue
 
 Command = Callable[..., Awaitable[None]]
 
@@ -23,8 +22,6 @@ _PATIENCE = 10
 
 async def open_existing(queue: DurableQueue) -> None:
     """A mistyped URL must leave no file or schema behind."""
-    from urllib.parse import unquote
-
     if queue.url.startswith(_SQLITE) and not os.path.exists(unquote(queue.url.removeprefix(_SQLITE))):
         raise Problem(f"there is no store at {queue.url}; check the path, or create it with 'taskmill migrate'")
     await queue.open(migrate=False)
@@ -36,7 +33,7 @@ async def open_or_migrate(queue: DurableQueue) -> bool:
         await open_existing(queue)
     except taskmill.StoreUnavailable:
         raise
-    except (Problem, taskmill.StoreError):
+    except Problem, taskmill.StoreError:
         await queue.open()
         return True
     return False
@@ -55,8 +52,6 @@ def with_store(body: Command, *, opened: bool = True) -> Callable[..., None]:
             await queue.close()
 
     def command(store: str | None = None, **arguments: Any) -> None:
-        import anyio
-
         with refusals():
             anyio.run(connected, store, arguments)
 

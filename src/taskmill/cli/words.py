@@ -2,10 +2,10 @@
 
 import dataclasses
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import json
 
-if TYPE_CHECKING:
-    from taskmill import ErrorInfo
+lazy from taskmill import ErrorInfo
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -39,7 +39,7 @@ def clock(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def error_line(error: "ErrorInfo") -> str:
+def error_line(error: ErrorInfo) -> str:
     return f"{error.type}: {error.message}" if error.message else error.type
 
 
@@ -58,6 +58,4 @@ def plain(value: Any) -> Any:
 
 def print_json(value: Any, indent: int | None = 2) -> None:
     """In ASCII, so that nothing in it can act on a terminal."""
-    import json
-
     print(json.dumps(plain(value), indent=indent), flush=True)

@@ -76,6 +76,6 @@ def _traces(formatter: logging.Formatter, record: logging.LogRecord) -> dict[str
 def _representable(value: object) -> object:
     try:
         json.dumps(value, default=str, allow_nan=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return repr(value)
     return value

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Awaitable, Callable, Collection
 from typing import Annotated, Any
+lazy import json
 
 import typer
 
@@ -15,6 +16,7 @@ from taskmill.cli.options import Json, Yes, job_ids, seconds, statuses, text_opt
 from taskmill.cli.store import open_or_migrate, with_store, with_unopened_store
 from taskmill.cli.words import counted, error_line, plain, print_json
 from taskmill.telemetry.text import pasted_id
+lazy from taskmill.cli import screens
 
 Ids = Annotated[list[str] | None, typer.Argument(metavar="ID", help="The jobs; or use filters, or --all.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every job that this can apply to.")]
@@ -48,8 +50,6 @@ async def _list(
     if as_json:
         print_json(jobs)
     else:
-        from taskmill.cli import screens
-
         screens.show(screens.jobs.listing(jobs))
     if not jobs:
         await check_names(queue, **filters)
@@ -69,8 +69,6 @@ async def _show(
     details = await queue.details(pasted_id(id))
     if as_json:
         return print_json(_flattened(details))
-    from taskmill.cli import screens
-
     screens.show(screens.jobs.details(details))
 
 
@@ -81,8 +79,6 @@ async def _failures(queue: "taskmill.DurableQueue", as_json: Json = False) -> No
     groups = await queue.failures()
     if as_json:
         return print_json(groups)
-    from taskmill.cli import screens
-
     screens.show(screens.fleet.failures(groups))
 
 
@@ -198,14 +194,12 @@ def _filters(status: list[str] | None, **others: str | None) -> dict[str, Any]:
     return _without_none({"status": statuses(status) or None, **others})
 
 
-def _flattened(details: "taskmill.JobDetails") -> dict[str, Any]:
+def _flattened(details: taskmill.JobDetails) -> dict[str, Any]:
     fields = plain(details)
     return {**fields.pop("info"), **fields}
 
 
 def _parse_call(text: str) -> tuple[list[Any], dict[str, Any]]:
-    import json
-
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:

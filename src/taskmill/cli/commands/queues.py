@@ -12,6 +12,7 @@ from taskmill.cli.names import check_names, refuse_misspelt_queue
 from taskmill.cli.options import Json, Yes, text_option
 from taskmill.cli.store import with_store
 from taskmill.cli.words import counted, print_json
+lazy from taskmill.cli import screens
 
 Name = Annotated[str, typer.Argument(metavar="QUEUE")]
 New = Annotated[bool, typer.Option("--new", help="The queue is not in use yet, and its name is no slip.")]
@@ -25,8 +26,6 @@ async def _list(queue: "taskmill.DurableQueue", as_json: Json = False) -> None:
     stats = await queue.stats()
     if as_json:
         return print_json(list(stats.queues.values()))
-    from taskmill.cli import screens
-
     screens.show(screens.fleet.queues(stats))
 
 
@@ -75,8 +74,6 @@ async def _configure(
         raise Problem("say what to change: --order, --limit or --rate", MISUSED)
     await refuse_misspelt_queue(queue, name, is_new=new)
     await queue.configure(name, **changes)
-    from taskmill.cli import screens
-
     screens.show(screens.fleet.queues(await queue.stats(name)))
 
 

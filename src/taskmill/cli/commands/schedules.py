@@ -9,6 +9,7 @@ from taskmill.cli.groups import group
 from taskmill.cli.options import Json
 from taskmill.cli.store import with_store
 from taskmill.cli.words import print_json
+lazy from taskmill.cli import screens
 
 Name = Annotated[str, typer.Argument(metavar="SCHEDULE")]
 
@@ -19,8 +20,6 @@ async def _list(queue: "taskmill.DurableQueue", as_json: Json = False) -> None:
     schedules = await queue.schedules()
     if as_json:
         return print_json(schedules)
-    from taskmill.cli import screens
-
     screens.show(screens.fleet.schedules(schedules))
 
 

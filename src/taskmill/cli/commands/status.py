@@ -3,6 +3,8 @@
 import math
 import sys
 from typing import Annotated
+lazy import asyncio
+lazy import socket
 
 import typer
 
@@ -12,18 +14,17 @@ from taskmill.cli.options import Json, seconds, split_commas, text_option
 from taskmill.cli.signals import until_terminated
 from taskmill.cli.store import open_existing, with_store, with_unopened_store
 from taskmill.cli.words import counted, duration, print_json
+lazy from taskmill.cli import screens
+lazy from taskmill.cli.overview import Overview
+lazy from taskmill.cli.screens import live
 
 
 @with_store
 async def status(queue: "taskmill.DurableQueue", as_json: Json = False) -> None:
     """Show queues, workers, failures and what is stuck."""
-    from taskmill.cli.overview import Overview
-
     state = await Overview.read(queue)
     if as_json:
         return print_json(state.as_json())
-    from taskmill.cli import screens
-
     screens.show(screens.fleet.overview(state))
 
 
@@ -34,8 +35,6 @@ async def top(
     as_json: Json = False,
 ) -> None:
     """Show the status live, until Ctrl-C."""
-    from taskmill.cli.screens import live
-
     pause = seconds("--interval", interval)
     if not (as_json or sys.stdout.isatty()):
         raise Problem("top needs a terminal; use 'taskmill status', or 'taskmill top --json' for a stream", MISUSED)
@@ -55,8 +54,6 @@ async def health(
     as_json: Json = False,
 ) -> None:
     """Exit with 0 if all is well, for probes."""
-    import asyncio
-
     patience = seconds("--timeout", timeout)
     longest = math.inf if max_wait is None else seconds("--max-wait", max_wait)
     try:
@@ -76,8 +73,6 @@ async def health(
 
 
 async def _problems(queue: "taskmill.DurableQueue", local: bool, names: list[str], longest: float) -> list[str]:
-    import socket
-
     host, problems = socket.gethostname(), []
     workers = [worker for worker in await queue.workers() if worker.alive and (worker.host == host or not local)]
     where = f" on {host}" if local else ""

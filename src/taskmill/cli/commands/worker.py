@@ -7,6 +7,9 @@ import typer
 
 from taskmill.cli.errors import MISUSED, Problem
 from taskmill.cli.options import Store, split_commas, text_option
+lazy from taskmill.cli.running.process import run_worker
+lazy from taskmill.cli.running.settings import Settings
+lazy from taskmill.cli.running.supervisor import supervise
 
 DEFAULT_SLOTS = 16
 _LAST_PORT = 65535
@@ -37,8 +40,6 @@ def worker(
     log_level: Annotated[str, text_option("LEVEL", "debug, info, warning or error.")] = "info",
 ) -> None:
     """Run stored jobs until SIGTERM or Ctrl-C."""
-    from taskmill.cli.running.settings import Settings
-
     if metrics_port is not None and metrics_port + processes - 1 > _LAST_PORT:
         raise Problem(f"{processes} processes need as many ports from {metrics_port} up; choose a lower one", MISUSED)
     if store is not None:
@@ -58,11 +59,7 @@ def worker(
         log_level=log_level,
     )
     if processes == 1:
-        from taskmill.cli.running.process import run_worker
-
         raise typer.Exit(run_worker(settings))
-    from taskmill.cli.running.supervisor import supervise
-
     raise typer.Exit(supervise(settings, processes))
 
 

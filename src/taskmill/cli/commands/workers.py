@@ -10,6 +10,7 @@ from taskmill.cli.names import check_names
 from taskmill.cli.options import Json
 from taskmill.cli.store import with_store
 from taskmill.cli.words import counted, print_json
+lazy from taskmill.cli import screens
 
 
 @with_store
@@ -18,8 +19,6 @@ async def _list(queue: "taskmill.DurableQueue", as_json: Json = False) -> None:
     workers = await queue.workers()
     if as_json:
         return print_json(workers)
-    from taskmill.cli import screens
-
     screens.show(screens.fleet.workers(workers))
 
 

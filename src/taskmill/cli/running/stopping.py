@@ -76,7 +76,7 @@ class Stopper:
         while urgency < NOW:
             try:
                 urgency = supervisor.recv()
-            except (EOFError, OSError):  # it was killed
+            except EOFError, OSError:  # it was killed
                 urgency = NOW
             self._order(urgency)
 

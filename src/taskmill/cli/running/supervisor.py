@@ -17,6 +17,7 @@ from taskmill.cli.errors import FAILED
 from taskmill.cli.running.settings import Settings
 from taskmill.cli.running.stopping import WITHOUT_CLEANUP
 from taskmill.cli.signals import STOP_SIGNALS, on_signals
+lazy from taskmill.cli.running.process import run_worker
 
 log = logging.getLogger("taskmill.supervisor")
 
@@ -113,8 +114,6 @@ class _Supervisor:
 
 
 def _child_main(settings: Settings, supervisor: Connection) -> None:
-    from taskmill.cli.running.process import run_worker
-
     if sys.platform != "win32":
         os.set_inheritable(supervisor.fileno(), False)
     sys.exit(run_worker(settings, supervisor))
