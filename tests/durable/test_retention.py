@@ -3,13 +3,14 @@ import math
 import pytest
 
 from taskmill import JobNotFound, task
+from taskmill._stores.procedures.pruning import BATCH
 from tests.durable.fleet import broken, clock_fixture, drain, echo, eventually, fleet, queue_fixture  # noqa: F401
 
 DAY = 86400
 
 
 async def test_workers_prune_completed_jobs_after_a_week_and_keep_failed_ones(queue, store_url, clock):
-    old = await queue.submit_many(echo, range(2500))
+    old = await queue.submit_many(echo, range(2 * BATCH + 500))
     failed = await queue.submit(broken)
     await drain(store_url, echo, broken)
     clock.advance(2 * DAY)

@@ -6,7 +6,8 @@ from taskmill._stores.procedures.common import AT_REST, NOW
 from taskmill._stores.procedures.reading import Bucket
 from taskmill._stores.sql import Procedure, Sql
 
-BATCH = 1000
+BATCH = 5000
+"""Well over the jobs that a worker ends in one commit, or pruning would fall behind where writers take turns."""
 HISTORY_SECONDS = 3600
 
 _FREE_KEYS = Sql(f"""
