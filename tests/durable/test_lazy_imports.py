@@ -36,8 +36,8 @@ def module(tmp_path, monkeypatch):
         sys.modules.pop(name, None)
 
 
-async def test_a_lazily_imported_task_is_found_and_its_lazily_imported_types_are_restored(module, sqlite_url):
-    async with Worker(sqlite_url, tasks=[module]), DurableQueue(sqlite_url) as queue:
+async def test_a_lazily_imported_task_is_found_and_its_lazily_imported_types_are_restored(module, store_url):
+    async with Worker(store_url, tasks=[module]), DurableQueue(store_url) as queue:
         assert await soon(await queue.submit(module.doubled, Decimal("1.10"))) == Decimal("2.20")
 
 

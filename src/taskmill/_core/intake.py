@@ -3,10 +3,10 @@
 import asyncio
 import functools
 import os
+from collections.abc import Callable
 from contextvars import copy_context
 from time import monotonic
 from typing import Any, Final, Literal, get_args
-lazy from collections.abc import Callable
 
 from taskmill._core.backend import Args, Backend, Kwargs, MakeHandle
 from taskmill._core.closing import Lifetime

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-lazy from zoneinfo import ZoneInfo
+lazy from zoneinfo import ZoneInfo, available_timezones
 
 lazy from cronsim import CronSim, CronSimError
 
@@ -83,8 +83,6 @@ def _zone_name(given: object) -> str:
     try:
         _zone(name)
     except KeyError, ValueError, OSError:
-        from zoneinfo import available_timezones
-
         known = {zone.lower(): zone for zone in available_timezones()}
         if (spelled := known.get(name.lower().replace(" ", "_"))) is not None:
             return spelled

@@ -29,7 +29,8 @@ class TaskCodec:
     def __init__(self, name: str, fn: Callable[..., Any] | None = None) -> None:
         """Without `fn`, the task is known by name alone and takes only plain JSON."""
         self.name = name
-        self._signature = None if fn is None else _signature(fn)
+        # With the default format, an unknown name in an annotation would raise.
+        self._signature = None if fn is None else inspect.signature(fn, annotation_format=Format.FORWARDREF)
         self._parameters: dict[str, ValueCodec] = {}
         self._result = _UNTYPED
         self._shapes: dict[object, Shape] = {}
@@ -137,10 +138,6 @@ def codec_of(fn: Any) -> TaskCodec:
     if codec is None:
         codec = _codecs[spec] = TaskCodec(spec.name, fn)
     return codec
-
-
-def _signature(fn: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(fn, annotation_format=Format.FORWARDREF)  # or an unknown name would raise
 
 
 def _value_codec(annotation: Any, scope: dict[str, Any]) -> ValueCodec:
