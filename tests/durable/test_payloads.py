@@ -2,6 +2,8 @@ import collections
 import dataclasses
 import enum
 import math
+import sys
+import types
 import uuid
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -146,6 +148,17 @@ def identity_task(annotation, name="identity", received=None):
 def round_trip(fn, *args, **kwargs):
     codec = codec_of(fn)
     return codec.decode_call(codec.encode_call(args, kwargs, 1 << 20))
+
+
+@pytest.mark.parametrize("unfinished", [["pydantic"], ["pydantic", "pydantic.main"]], ids=" and ".join)
+def test_values_are_stored_while_another_thread_is_importing_pydantic(monkeypatch, unfinished):
+    for name in unfinished:
+        monkeypatch.setitem(sys.modules, name, types.ModuleType(name))
+
+    @task
+    def call(price: Decimal) -> None: ...
+
+    assert round_trip(call, Decimal(1)) == ((Decimal(1),), None)
 
 
 async def test_arguments_and_results_come_back_as_they_went_in(store_url):

@@ -21,8 +21,9 @@ SURELY_READABLE = 4000
 
 
 def _is_model(kind: object) -> bool:
-    pydantic = sys.modules.get("pydantic")
-    return pydantic is not None and isinstance(kind, type) and issubclass(kind, pydantic.BaseModel)
+    # Another thread may be halfway through importing it. Until this class exists, no model does.
+    base = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
+    return base is not None and isinstance(kind, type) and issubclass(kind, base)
 
 
 def _mentions_model(annotation: object) -> bool:
